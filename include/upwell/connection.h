@@ -1,0 +1,108 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "upwell/clock.h"
+#include "upwell/job.h"
+#include "upwell/result.h"
+#include "upwell/value.h"
+
+namespace arrow {
+class RecordBatchReader;
+class Table;
+}  // namespace arrow
+
+namespace upwell {
+
+namespace sql {
+class Session;
+}
+
+struct Progress {
+  std::optional<double> fraction;  // From 0 to 1, if it is known.
+  std::optional<Job> job;          // The job that the statement runs or waits for, if any.
+};
+
+// Called about 20 times a second, on the thread that made the call, while a statement or a wait
+// takes longer than that. Returning false stops it with InterruptedError. It must not throw or use
+// the connection.
+using ProgressHandler = std::function<bool(const Progress&)>;
+
+struct TableInfo {
+  std::string name;      // workspace.collection.table, as the system views show it.
+  std::string sql_name;  // The same, quoted for use in a statement.
+  bool is_view = false;
+  int64_t version = 0;
+};
+
+// One session: a transaction, a current collection and registered data. Calls from several threads
+// take turns. Every call throws upwell::Error on failure. Table names are read as SQL reads them.
+class Connection {
+ public:
+  explicit Connection(std::shared_ptr<sql::Session> session);
+
+  // Runs one statement, or several in turn, and returns the result of the last. Parameters need a
+  // single statement. Outside BEGIN and COMMIT, a write is durable when this returns.
+  Result Execute(std::string_view sql, const Parameters& parameters = {});
+  // Runs one statement for each set of parameters, all in one transaction. Returns rows changed.
+  int64_t ExecuteMany(std::string_view sql, const std::vector<Parameters>& parameter_sets);
+  bool InTransaction() const;
+
+  // Makes `data` readable by this connection's queries under `name`, without copying it.
+  void Register(const std::string& name, std::shared_ptr<arrow::Table> data);
+  void Unregister(const std::string& name);
+
+  // These three read `data` once, as a stream. Append and Upsert match columns by name, convert
+  // values wherever nothing is lost, and ignore computed columns with a notice.
+  Result CreateTable(std::string_view table, std::shared_ptr<arrow::RecordBatchReader> data,
+                     bool replace = false);
+  Result Append(std::string_view table, std::shared_ptr<arrow::RecordBatchReader> data);
+  Result Upsert(std::string_view table, std::shared_ptr<arrow::RecordBatchReader> data,
+                const std::vector<std::string>& key_columns);
+
+  // Reads CSV, JSON, JSON Lines or Parquet files, told apart by their endings, into `table` in one
+  // commit, creating it if it is absent. `options` are those of DuckDB's reader, as in
+  // "delim = ';', skip = 1".
+  Result Import(std::string_view table, const std::vector<std::string>& files,
+                std::string_view options = {});
+  Result Export(std::string_view table, const std::string& file);
+
+  TableInfo DescribeTable(std::string_view table);
+
+  // Finds archived jobs too.
+  Job GetJob(int64_t id);
+  // Returns the job once it has succeeded. Throws JobFailedError if it ended otherwise.
+  Job WaitForJob(int64_t id, std::optional<Duration> timeout = {});
+  // Waits until a view, or a table's computed columns, reflect every write made before the call.
+  void WaitUntilFresh(std::string_view table, std::optional<Duration> timeout = {});
+
+  void SetProgressHandler(ProgressHandler handler);
+  // Stops the running statement, if there is one. Safe from any thread and from a signal handler.
+  void Interrupt();
+  // Rolls back an open transaction. Later calls fail.
+  void Close();
+
+ private:
+  std::shared_ptr<sql::Session> session_;
+};
+
+struct Script {
+  struct Statement {
+    std::string text;
+    int line = 1;  // Where it starts in the script.
+  };
+  std::vector<Statement> statements;
+  // False if the last statement has no semicolon yet, or a quote or comment is still open.
+  bool is_complete = true;
+};
+
+Script SplitScript(std::string_view sql);
+std::string QuoteIdentifier(std::string_view name);
+std::string QuoteText(std::string_view text);
+
+}  // namespace upwell

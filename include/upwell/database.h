@@ -1,0 +1,58 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "upwell/clock.h"
+#include "upwell/connection.h"
+
+namespace upwell {
+
+class FileSystem;
+namespace sql {
+class Engine;
+}
+
+struct Options {
+  // Run due refreshes and maintenance on a background thread while the database is open.
+  bool scheduler = true;
+  bool read_only = false;
+  bool create_if_missing = true;
+  // Overrides stored settings, for this Database alone.
+  std::map<std::string, std::string> settings;
+  // Null means the real one.
+  std::shared_ptr<Clock> clock;
+  std::shared_ptr<FileSystem> file_system;
+};
+
+// An open database directory. Any number of these, in any number of processes, may share one.
+// Thread-safe. Failures throw upwell::Error.
+class Database {
+ public:
+  explicit Database(const std::filesystem::path& directory, const Options& options = {});
+  Database(const Database&) = delete;
+  Database& operator=(const Database&) = delete;
+  ~Database();
+
+  // Whether opening made a new database.
+  bool was_created() const;
+
+  Connection Connect();
+
+  // Reads every file and checks every invariant. Returns one message for each fault.
+  std::vector<std::string> Verify();
+
+  // Stops the scheduler and closes every connection. A background job keeps what it has published
+  // and is queued again. The destructor calls this.
+  void Close();
+
+ private:
+  std::shared_ptr<sql::Engine> engine_;
+};
+
+const char* Version();
+
+}  // namespace upwell

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "upwell/clock.h"
+#include "upwell/connection.h"
+#include "upwell/database.h"
+#include "upwell/error.h"
+#include "upwell/job.h"
+#include "upwell/result.h"
+#include "upwell/value.h"
