@@ -1,0 +1,86 @@
+"""What a workload asks of an engine."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+Rows = list[tuple[Any, ...]]
+ArrowData: TypeAlias = pa.Table | pa.RecordBatchReader
+
+
+def to_rows(table: pa.Table) -> Rows:
+    return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
+
+
+class Engine(ABC):
+    """One open database. Each write has committed when it returns.
+
+    No peer's published release keeps computed columns or materialized views, so the defaults
+    below do what its users do by hand.
+    """
+
+    version: str
+
+    @abstractmethod
+    def load_parquet(self, table: str, file: Path) -> None: ...
+
+    @abstractmethod
+    def load_arrow(self, table: str, data: ArrowData) -> None: ...
+
+    @abstractmethod
+    def update(self, table: str, column: str, value: str, where: str | None) -> int: ...
+
+    @abstractmethod
+    def delete(self, table: str, where: str) -> int: ...
+
+    @abstractmethod
+    def upsert(self, table: str, data: pa.Table) -> None: ...
+
+    @abstractmethod
+    def query(self, table: str, sql: str) -> Rows:
+        """Runs `sql`, which reads `table` alone."""
+
+    @abstractmethod
+    def add_computed_column(self, table: str, column: str, expression: str) -> None:
+        """Declares a DOUBLE column and fills it."""
+
+    @abstractmethod
+    def create_view(self, view: str, table: str, sql: str) -> None:
+        """Stores the result of `sql` under `view`, in place of any earlier one."""
+
+    def refresh_column(self, table: str, column: str, expression: str) -> None:
+        self.update(table, column, expression, f"{column} <> {expression}")
+
+    def refresh_view(self, view: str, table: str, sql: str) -> None:
+        self.create_view(view, table, sql)
+
+    def select_by_id(self, table: str, key: int) -> Rows:
+        return self.query(table, f"SELECT * FROM {table} WHERE id = {key}")
+
+    def tune(self, table: str) -> None:  # noqa: B027 - most engines need nothing
+        """Gives a loaded table its best form. This is not timed."""
+
+    def close(self) -> None:  # noqa: B027
+        pass
+
+
+class SqlEngine(Engine):
+    """An engine that speaks DuckDB's SQL."""
+
+    @abstractmethod
+    def execute(self, sql: str, parameters: list[str] | None = None) -> Rows: ...
+
+    def load_parquet(self, table: str, file: Path) -> None:
+        self.execute(f"CREATE TABLE {table} AS FROM read_parquet(?)", [str(file)])
+
+    def update(self, table: str, column: str, value: str, where: str | None) -> int:
+        condition = f" WHERE {where}" if where else ""
+        return int(self.execute(f"UPDATE {table} SET {column} = {value}{condition}")[0][0])
+
+    def delete(self, table: str, where: str) -> int:
+        return int(self.execute(f"DELETE FROM {table} WHERE {where}")[0][0])
+
+    def query(self, table: str, sql: str) -> Rows:
+        return self.execute(sql)

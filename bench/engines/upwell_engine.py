@@ -1,0 +1,39 @@
+"""Upwell through its Python API, at its defaults unless settings are given."""
+
+from importlib.metadata import version
+
+import pyarrow as pa
+
+import upwell
+from engines.base import ArrowData, Rows, SqlEngine
+
+
+class Upwell(SqlEngine):
+    def __init__(self, settings: dict[str, str]) -> None:
+        self.version = f"upwell {version('upwell')}"
+        self._db = upwell.connect("database", settings=settings)
+
+    def execute(self, sql: str, parameters: list[str] | None = None) -> Rows:
+        return self._db.sql(sql, parameters or []).fetchall()
+
+    def load_arrow(self, table: str, data: ArrowData) -> None:
+        self._db.create_table(table, data)
+
+    def upsert(self, table: str, data: pa.Table) -> None:
+        self._db.open_table(table).upsert(data, on="id")
+
+    def add_computed_column(self, table: str, column: str, expression: str) -> None:
+        self.execute(f"ALTER TABLE {table} ADD COLUMN {column} AS {expression}")
+        self.refresh_column(table, column, expression)
+
+    def refresh_column(self, table: str, column: str, expression: str) -> None:
+        self.execute(f"REFRESH COLUMN {column} ON {table}")
+
+    def create_view(self, view: str, table: str, sql: str) -> None:
+        self.execute(f"CREATE OR REPLACE MATERIALIZED VIEW {view} AS {sql}")
+
+    def refresh_view(self, view: str, table: str, sql: str) -> None:
+        self.execute(f"REFRESH MATERIALIZED VIEW {view}")
+
+    def close(self) -> None:
+        self._db.close()
