@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "upwell/connection.h"
+
+namespace upwell::cli {
+
+struct Completion {
+  // The end of the line that was being typed, and what to put in its place.
+  std::string word;
+  std::string replacement;
+  std::vector<std::string> choices;
+};
+
+// Completes the last word of `line` as a name in the database, or failing that as a keyword.
+Completion Complete(Connection& connection, std::string_view line);
+
+}  // namespace upwell::cli
