@@ -1,0 +1,131 @@
+#include "sqllogic/runner.h"
+
+#include <gtest/gtest.h>
+
+#include <utility>
+
+namespace upwell::test {
+namespace {
+
+std::string ClassName(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::kInvalidStatement:
+      return "InvalidStatementError";
+    case ErrorKind::kData:
+      return "DataError";
+    case ErrorKind::kConflict:
+      return "ConflictError";
+    case ErrorKind::kLimit:
+      return "LimitError";
+    case ErrorKind::kJobFailed:
+      return "JobFailedError";
+    default:
+      return "Error";
+  }
+}
+
+// A message may end by quoting the statement, where the expected words would be found for nothing.
+std::string Describe(const Error& error) {
+  std::string message = error.what();
+  return ClassName(error.kind()) + ": " + message.substr(0, message.find("\nLINE "));
+}
+
+}  // namespace
+
+Runner::Runner(std::filesystem::path file, const std::string& update_mode)
+    : file_(std::move(file)) {
+  options_.scheduler = false;
+  options_.clock = clock_;
+  options_.settings["write.update_mode"] = update_mode;
+}
+
+void Runner::Run() {
+  Restart();
+  for (const Record& record : ParseRecords(file_)) {
+    try {
+      Apply(record);
+    } catch (const Error& error) {
+      Fail(record, "Unexpected " + Describe(error));
+      return;
+    }
+  }
+  Restart();
+  EXPECT_EQ(database_->Verify(), Lines{}) << "at the end of " << file_;
+}
+
+void Runner::Apply(const Record& record) {
+  switch (record.kind) {
+    case Record::Kind::kStatement:
+      ExpectParts(record, Join(Execute(record)));
+      break;
+    case Record::Kind::kError:
+      ExpectError(record);
+      break;
+    case Record::Kind::kQuery:
+      if (Lines rows = Execute(record); rows != record.expected) {
+        Fail(record, "Expected:\n" + Join(record.expected) + "\nActual:\n" + Join(rows));
+      }
+      break;
+    case Record::Kind::kNotice:
+      ExpectParts(record, Join(last_notices_));
+      break;
+    case Record::Kind::kNoNotice:
+      if (!last_notices_.empty()) Fail(record, "Unexpected notice: " + Join(last_notices_));
+      break;
+    case Record::Kind::kRestart:
+      Restart();
+      break;
+    case Record::Kind::kSleep:
+      clock_->Advance(record.sleep);
+      break;
+  }
+}
+
+void Runner::Restart() {
+  connections_.clear();
+  database_.emplace(scratch_.path() / "database", options_);
+}
+
+Lines Runner::Execute(const Record& record) {
+  if (!connections_.contains(record.connection)) {
+    connections_.emplace(record.connection, database_->Connect());
+  }
+  last_notices_.clear();
+  Result result = connections_.at(record.connection)
+                      .Execute(ReplaceAll(record.sql, "{scratch}", scratch_.path().string()));
+  if (record.kind == Record::Kind::kQuery && result.columns().size() != record.column_count) {
+    Fail(record, "It has " + std::to_string(result.columns().size()) + " columns");
+  }
+  Lines rows = ReadLines(result);
+  last_notices_ = result.notices();
+  return rows;
+}
+
+void Runner::ExpectError(const Record& record) {
+  try {
+    Execute(record);
+    Fail(record, "Expected an error with: " + Join(record.expected, ", "));
+  } catch (const Error& error) {
+    std::string message = Describe(error);
+    ExpectParts(record, message);
+    // Neither is a refusal by name, though it may happen to hold the name.
+    for (const char* accident : {"syntax error", "INTERNAL Error"}) {
+      if (ContainsIgnoringCase(message, accident) &&
+          !ContainsIgnoringCase(Join(record.expected), accident)) {
+        Fail(record, "Unexpected " + message);
+      }
+    }
+  }
+}
+
+void Runner::ExpectParts(const Record& record, const std::string& text) {
+  for (const std::string& part : record.expected) {
+    if (!ContainsIgnoringCase(text, part)) Fail(record, "No \"" + part + "\" in:\n" + text);
+  }
+}
+
+void Runner::Fail(const Record& record, const std::string& message) {
+  ADD_FAILURE_AT(file_.c_str(), record.line) << record.sql << "\n" << message;
+}
+
+}  // namespace upwell::test
