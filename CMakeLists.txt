@@ -12,7 +12,9 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -ftree-vectorize -DNDEBUG")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition)
+# GCC 12 reports bounds and initialization faults that are not there, inside its own library.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-array-bounds
+                    -Wno-uninitialized -Wno-restrict -Wno-stringop-overflow -fno-semantic-interposition)
 
 find_program(UPWELL_CCACHE ccache)
 if(UPWELL_CCACHE)

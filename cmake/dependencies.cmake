@@ -76,7 +76,7 @@ function(upwell_fetch_duckdb folder)
     file(ARCHIVE_EXTRACT INPUT "${archive}" DESTINATION "${download}")
   endforeach()
   set(source "${download}/duckdb-${UPWELL_DUCKDB_VERSION}/external/duckdb")
-  file(COPY "${source}/src/include" DESTINATION "${folder}")
+  file(COPY "${source}/src/include" "${source}/third_party/fmt/include" DESTINATION "${folder}")
   file(COPY "${source}/LICENSE" DESTINATION "${folder}")
 
   # Under its own soname, a libduckdb.so that the process had loaded already would be used instead.

@@ -103,6 +103,8 @@ struct Script {
 
 Script SplitScript(std::string_view sql);
 std::string QuoteIdentifier(std::string_view name);
+// Reads a name of one to three parts as SQL does, and quotes each part.
+std::string QuoteTableName(std::string_view name);
 std::string QuoteText(std::string_view text);
 
 }  // namespace upwell

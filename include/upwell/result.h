@@ -42,10 +42,12 @@ class Result {
   // Things the user should know that are not errors. Complete once the rows have been read.
   std::vector<std::string> notices() const;
 
-  // The next few rows, or none at the end.
-  std::vector<Row> NextRows();
+  // The next few rows, `limit` at most, or none at the end.
+  std::vector<Row> NextRows(size_t limit = SIZE_MAX);
   // The same, with each value spelled as a cast to VARCHAR spells it.
   std::vector<TextRow> NextTextRows();
+  // The next `count` rows, or as many as remain, left in place to be read again.
+  std::vector<TextRow> PeekTextRows(size_t count);
   std::vector<Row> AllRows();
 
   std::shared_ptr<arrow::Schema> ArrowSchema() const;

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "base/ids.h"
+#include "catalog/sql_connection.h"
+
+namespace upwell {
+
+inline constexpr int64_t kFormatVersion = 1;
+
+// Counters that tell, in one cheap read, whether anything has happened.
+struct CatalogState {
+  Sequence sequence{};
+  int64_t job_activity = 0;
+  bool operator==(const CatalogState&) const = default;
+};
+
+CatalogState ReadState(SqlConnection& sql);
+void WriteSequence(SqlConnection& sql, Sequence sequence);
+
+// Runs transactions on the catalog from any thread.
+class Catalog {
+ public:
+  using Connector = std::function<std::unique_ptr<SqlConnection>()>;
+
+  // Makes the schema and calls `initialize`, in one transaction, if the catalog is new. Refuses a
+  // format that is newer than this build.
+  Catalog(Connector connect, bool read_only, const std::function<void(SqlConnection&)>& initialize);
+
+  bool was_created() const { return was_created_; }
+  void RequireWritable() const;
+
+  template <typename Work>
+  auto Read(const Work& work) {
+    return Transact(false, work);
+  }
+  // Durable when it returns; undone if `work` throws.
+  template <typename Work>
+  auto Write(const Work& work) {
+    RequireWritable();
+    std::scoped_lock turn(writer_mutex_);
+    return Transact(true, work);
+  }
+  // For what needs no transaction, or cannot run in one.
+  template <typename Work>
+  auto Use(const Work& work) {
+    return work(*Borrow());
+  }
+
+ private:
+  std::shared_ptr<SqlConnection> Borrow();
+
+  template <typename Work>
+  auto Transact(bool for_writing, const Work& work) {
+    std::shared_ptr<SqlConnection> sql = Borrow();
+    sql->Begin(for_writing);
+    try {
+      if constexpr (std::is_void_v<decltype(work(*sql))>) {
+        work(*sql);
+        sql->Commit();
+      } else {
+        auto result = work(*sql);
+        sql->Commit();
+        return result;
+      }
+    } catch (...) {
+      sql->Rollback();
+      throw;
+    }
+  }
+
+  Connector connect_;
+  bool read_only_;
+  bool was_created_ = false;
+  std::mutex writer_mutex_;
+  std::mutex pool_mutex_;
+  std::vector<std::unique_ptr<SqlConnection>> idle_;
+};
+
+}  // namespace upwell

@@ -1,0 +1,138 @@
+#include "catalog/objects.h"
+
+#include "base/text.h"
+
+namespace upwell {
+namespace {
+
+char NamespaceOf(ObjectKind kind) {
+  bool is_relation = kind == ObjectKind::kMaterializedView || kind == ObjectKind::kView;
+  return static_cast<char>('a' + static_cast<int>(is_relation ? ObjectKind::kTable : kind));
+}
+
+template <typename Map, typename Key>
+ObjectPtr Lookup(const Map& objects, const Key& key) {
+  auto found = objects.find(key);
+  return found == objects.end() ? nullptr : found->second;
+}
+
+}  // namespace
+
+const char* KindName(ObjectKind kind) {
+  switch (kind) {
+    case ObjectKind::kWorkspace:
+      return "workspace";
+    case ObjectKind::kCollection:
+      return "collection";
+    case ObjectKind::kTable:
+      return "table";
+    case ObjectKind::kMaterializedView:
+      return "materialized view";
+    case ObjectKind::kView:
+      return "view";
+    case ObjectKind::kMacro:
+      return "macro";
+    case ObjectKind::kTableMacro:
+      return "table macro";
+    case ObjectKind::kType:
+      return "type";
+    case ObjectKind::kSetting:
+      return "setting";
+  }
+  return "object";
+}
+
+std::string ObjectName::ToString() const {
+  std::vector<std::string> parts = {workspace, collection, name};
+  std::erase(parts, "");
+  return Join(parts, ".");
+}
+
+std::string ObjectName::ToSql() const {
+  return Join({Quote(workspace, '"'), Quote(collection, '"'), Quote(name, '"')}, ".");
+}
+
+std::string NameKey(ObjectKind kind, const ObjectName& name) {
+  return NamespaceOf(kind) + Lower(name.workspace + '\0' + name.collection + '\0' + name.name);
+}
+
+ObjectPtr ObjectSet::Find(ObjectId id) const { return Lookup(by_id_, id); }
+
+ObjectPtr ObjectSet::Find(ObjectKind kind, const ObjectName& name) const {
+  return Lookup(by_name_, NameKey(kind, name));
+}
+
+std::vector<ObjectPtr> ObjectSet::OfKind(ObjectKind kind) const {
+  std::vector<ObjectPtr> objects;
+  for (auto entry = by_name_.lower_bound({NamespaceOf(kind)});
+       entry != by_name_.end() && entry->first[0] == NamespaceOf(kind); ++entry) {
+    if (entry->second->kind == kind) objects.push_back(entry->second);
+  }
+  return objects;
+}
+
+std::vector<ObjectPtr> ObjectSet::WithRows() const {
+  std::vector<ObjectPtr> objects;
+  for (const auto& [key, object] : by_name_) {
+    if (object->HasRows()) objects.push_back(object);
+  }
+  return objects;
+}
+
+std::vector<ObjectPtr> ObjectSet::Inside(const Object& container) const {
+  std::vector<ObjectPtr> objects;
+  for (const auto& [key, object] : by_name_) {
+    if (object->id != container.id && SameName(object->name.workspace, container.name.workspace) &&
+        (container.kind == ObjectKind::kWorkspace ||
+         SameName(object->name.collection, container.name.collection))) {
+      objects.push_back(object);
+    }
+  }
+  return objects;
+}
+
+void ObjectSet::Apply(const ObjectChanges& changes) {
+  // Names are freed first, since one change may take the name that another gives up.
+  for (const auto& [id, object] : changes) {
+    if (ObjectPtr old = Find(id)) by_name_.erase(NameKey(old->kind, old->name));
+    by_id_.erase(id);
+  }
+  for (const auto& [id, object] : changes) {
+    if (object) by_id_[id] = by_name_[NameKey(object->kind, object->name)] = object;
+  }
+}
+
+ObjectChanges ReadObjectChanges(SqlConnection& sql, Sequence after) {
+  ObjectChanges changes;
+  sql.Run("SELECT id, record FROM objects WHERE sequence > ?", {after}, [&](const SqlRow& row) {
+    ObjectId id{};
+    std::optional<std::string> record;
+    row.Into(id, record);
+    changes[id] = record ? FromBytes<ObjectPtr>(*record) : nullptr;
+  });
+  return changes;
+}
+
+void WriteObjectChanges(SqlConnection& sql, const ObjectChanges& changes, Sequence sequence,
+                        Instant now) {
+  for (const auto& [id, object] : changes) {
+    std::string bytes = object ? ToBytes(object) : "";
+    sql.Run(R"(INSERT INTO objects VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET
+                 sequence = excluded.sequence, changed_at = excluded.changed_at,
+                 record = excluded.record)",
+            {id, sequence, now, object ? std::optional(SqlBytes{bytes}) : std::nullopt});
+  }
+}
+
+std::vector<DroppedTable> ReadDroppedTables(SqlConnection& sql) {
+  std::vector<DroppedTable> tables;
+  sql.Run(R"(SELECT id, sequence, changed_at FROM objects WHERE record IS NULL
+             AND EXISTS (SELECT 1 FROM commits WHERE table_id = objects.id))",
+          {}, [&](const SqlRow& row) {
+            DroppedTable& table = tables.emplace_back();
+            row.Into(table.id, table.sequence, table.dropped_at);
+          });
+  return tables;
+}
+
+}  // namespace upwell

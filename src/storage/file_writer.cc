@@ -1,0 +1,137 @@
+#include "storage/file_writer.h"
+
+#include <arrow/array.h>
+#include <arrow/chunked_array.h>
+#include <arrow/io/memory.h>
+#include <arrow/ipc/writer.h>
+#include <arrow/record_batch.h>
+
+#include <bit>
+#include <cinttypes>
+#include <cstdio>
+
+#include "storage/arrow_status.h"
+#include "storage/parquet.h"
+
+namespace upwell {
+namespace {
+
+constexpr int64_t kInlineBytes = 32 << 10;
+constexpr uint64_t kGroupRows = 64 << 10;
+constexpr uint64_t kGroupBytes = 16 << 20;
+
+std::string Hex(int64_t number) {
+  std::string digits(16, '0');
+  std::snprintf(digits.data(), digits.size() + 1, "%016" PRIx64, static_cast<uint64_t>(number));
+  return digits;
+}
+
+std::string FileName(Sequence pinned, FileId id) {
+  return Hex(Number(pinned)) + "-" + Hex(Number(id)) + ".parquet";
+}
+
+std::string ToIpc(const std::vector<ColumnValues>& columns, int64_t rows) {
+  arrow::FieldVector fields;
+  Batch arrays;
+  for (const ColumnValues& column : columns) {
+    arrays.push_back(Combine(column.chunks));
+    fields.push_back(arrow::field("", arrays.back()->type()));
+  }
+  auto batch = arrow::RecordBatch::Make(arrow::schema(fields), rows, arrays);
+  auto sink = Unwrap(arrow::io::BufferOutputStream::Create());
+  auto writer = Unwrap(arrow::ipc::MakeStreamWriter(sink, batch->schema()));
+  Check(writer->WriteRecordBatch(*batch));
+  Check(writer->Close());
+  return Unwrap(sink->Finish())->ToString();
+}
+
+StoredColumn Describe(const ColumnValues& column, const DataFile& file) {
+  StoredColumn stored{.field = column.field, .type_revision = column.type_revision};
+  stored.decoded_bytes = ByteSize(column.chunks);
+  arrow::ChunkedArray values(column.chunks);
+  for (uint32_t group = 0; group < file.GroupCount(); ++group) {
+    Bounds bounds;
+    auto slice = values.Slice(file.GroupBegin(group), file.group_rows);
+    for (const ArrayPtr& chunk : slice->chunks()) bounds.Widen(Bounds::Of(*chunk));
+    stored.bounds.Widen(bounds);
+    if (file.GroupCount() > 1) stored.group_bounds.push_back(std::move(bounds));
+  }
+  return stored;
+}
+
+}  // namespace
+
+uint32_t GroupRowsFor(uint64_t row_bytes) {
+  return std::bit_floor(std::clamp<uint64_t>(kGroupBytes / (row_bytes + 1), 1, kGroupRows));
+}
+
+FileWriter::~FileWriter() {
+  for (const std::string& path : paths_) {
+    try {
+      file_system_.Remove(path);
+    } catch (const std::exception&) {
+      return;  // VACUUM finds the rest.
+    }
+  }
+}
+
+DataFilePtr FileWriter::Write(ObjectId table, std::vector<ColumnValues> columns) {
+  std::ranges::sort(columns, {}, &ColumnValues::field);
+  auto file = std::make_shared<DataFile>();
+  file->id = RandomId<FileId>();
+  int64_t bytes = 0;
+  for (ColumnValues& column : columns) {
+    for (ArrayPtr& chunk : column.chunks) chunk = WithoutDictionary(chunk);
+    bytes += ByteSize(column.chunks);
+  }
+  int64_t rows = arrow::ChunkedArray(columns.front().chunks).length();
+  bool is_inlined = bytes <= kInlineBytes && rows <= int64_t{kGroupRows};
+  file->rows = rows;
+  file->group_rows = GroupRowsFor(bytes / rows);
+  file->decoded_bytes = bytes;
+  for (const ColumnValues& column : columns) file->columns.push_back(Describe(column, *file));
+
+  if (is_inlined) {
+    file->inlined = ToIpc(columns, rows);
+    file->stored_bytes = file->inlined.size();
+    return file;
+  }
+  file->path = FolderOf(table) + "/" + FileName(pinned_, file->id);
+  std::unique_ptr<WritableFile> output = file_system_.Create(file->path);
+  {
+    std::scoped_lock lock(mutex_);
+    paths_.push_back(file->path);
+    unsynced_folders_.insert(FolderOf(table));
+  }
+  WriteParquet(columns, *output, *file);
+  output->SyncAndClose();
+  return file;
+}
+
+void FileWriter::SyncDirectories() {
+  std::scoped_lock lock(mutex_);
+  for (const std::string& folder : unsynced_folders_) file_system_.SyncDirectory(folder);
+  unsynced_folders_.clear();
+}
+
+bool FileWriter::HasFiles() {
+  std::scoped_lock lock(mutex_);
+  return !paths_.empty();
+}
+
+void FileWriter::Keep() {
+  std::scoped_lock lock(mutex_);
+  paths_.clear();
+}
+
+std::string FileWriter::FolderOf(ObjectId table) { return Hex(Number(table)); }
+
+std::optional<Sequence> FileWriter::PinnedSequenceOf(const std::string& path) {
+  std::string name = path.substr(path.find('/') + 1);
+  if (name.size() != FileName({}, {}).size()) return std::nullopt;
+  Sequence pinned{std::strtoll(name.c_str(), nullptr, 16)};
+  FileId id{std::strtoll(name.c_str() + Hex(0).size() + 1, nullptr, 16)};
+  return name == FileName(pinned, id) ? std::optional(pinned) : std::nullopt;
+}
+
+}  // namespace upwell

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "storage/data_file.h"
+#include "storage/file_system.h"
+#include "storage/file_writer.h"
+
+namespace parquet::arrow {
+class FileReader;
+}
+
+namespace upwell {
+
+// Writes the columns that `file` describes, and records their encodings and sizes in it.
+void WriteParquet(const std::vector<ColumnValues>& columns, WritableFile& output, DataFile& file);
+
+// A Parquet file whose footer has been read. Thread-safe.
+class ParquetReader {
+ public:
+  ParquetReader(FileSystem& file_system, const DataFile& file);
+  ~ParquetReader();
+
+  ArrayPtr Read(int column, int group) const;
+
+ private:
+  std::unique_ptr<parquet::arrow::FileReader> reader_;
+};
+
+}  // namespace upwell

@@ -1,0 +1,119 @@
+#include <arrow/array.h>
+#include <arrow/chunked_array.h>
+#include <arrow/io/interfaces.h>
+#include <arrow/util/crc32.h>
+#include <parquet/arrow/reader.h>
+#include <parquet/arrow/schema.h>
+#include <parquet/file_reader.h>
+
+#include <cstring>
+
+#include "storage/arrow_status.h"
+#include "storage/parquet.h"
+
+namespace upwell {
+namespace {
+
+// Parquet reads by position alone, so this keeps no position and no open file.
+class Input : public arrow::io::RandomAccessFile {
+ public:
+  Input(FileSystem& file_system, const DataFile& file)
+      : file_system_(file_system),
+        path_(file.path),
+        size_(static_cast<int64_t>(file.stored_bytes)) {}
+
+  using arrow::io::RandomAccessFile::ReadAt;
+  arrow::Result<std::shared_ptr<arrow::Buffer>> ReadAt(int64_t position, int64_t size,
+                                                       bool /*allow_short_read*/) override {
+    try {
+      std::shared_ptr<arrow::Buffer> buffer = Allocate(size);
+      file_system_.Read(path_, position, {buffer->mutable_data(), static_cast<size_t>(size)});
+      return buffer;
+    } catch (const Error& error) {
+      return arrow::Status::IOError(error.what());
+    }
+  }
+  arrow::Result<std::shared_ptr<arrow::Buffer>> ReadAt(int64_t position, int64_t size) override {
+    return ReadAt(position, size, false);
+  }
+  arrow::Result<int64_t> GetSize() override { return size_; }
+  arrow::Status Close() override { return arrow::Status::OK(); }
+  bool closed() const override { return false; }
+
+  arrow::Status Seek(int64_t /*position*/) override { return NoPosition(); }
+  arrow::Result<int64_t> Tell() const override { return NoPosition(); }
+  arrow::Result<int64_t> Read(int64_t /*size*/, void* /*out*/) override { return NoPosition(); }
+  arrow::Result<std::shared_ptr<arrow::Buffer>> Read(int64_t /*size*/) override {
+    return NoPosition();
+  }
+
+ private:
+  static arrow::Status NoPosition() { return arrow::Status::NotImplemented("sequential reads"); }
+
+  FileSystem& file_system_;
+  std::string path_;
+  int64_t size_;
+};
+
+// A file ends with its metadata, the metadata's length and four magic bytes.
+std::shared_ptr<parquet::FileMetaData> ReadMetadata(Input& input, const DataFile& file) {
+  auto footer = Unwrap(
+      input.ReadAt(static_cast<int64_t>(file.stored_bytes - file.footer_bytes), file.footer_bytes));
+  if (arrow::internal::crc32(0, footer->data(), footer->size()) != file.footer_checksum) {
+    throw StorageError("the footer does not match its checksum");
+  }
+  const uint8_t* end = footer->data() + footer->size() - 8;
+  uint32_t length = 0;
+  std::memcpy(&length, end, sizeof length);
+  return parquet::FileMetaData::Make(end - length, int64_t{length});
+}
+
+// Dictionaries are decoded with 32-bit offsets, and all our other text has 64-bit ones.
+ArrayPtr WithLargeDictionary(const ArrayPtr& array) {
+  const auto* coded = dynamic_cast<const arrow::DictionaryArray*>(array.get());
+  if (coded == nullptr || arrow::is_large_binary_like(coded->dictionary()->type_id())) return array;
+  const auto& entries = static_cast<const arrow::BinaryArray&>(*coded->dictionary());
+  std::shared_ptr<arrow::Buffer> offsets = Allocate((entries.length() + 1) * 8);
+  std::copy_n(entries.raw_value_offsets(), entries.length() + 1,
+              offsets->mutable_data_as<int64_t>());
+  TypePtr type =
+      entries.type_id() == arrow::Type::STRING ? arrow::large_utf8() : arrow::large_binary();
+  return std::make_shared<arrow::DictionaryArray>(
+      arrow::dictionary(arrow::int32(), type), coded->indices(),
+      arrow::MakeArray(arrow::ArrayData::Make(type, entries.length(),
+                                              {nullptr, offsets, entries.value_data()}, 0)));
+}
+
+}  // namespace
+
+ParquetReader::ParquetReader(FileSystem& file_system, const DataFile& file) {
+  auto input = std::make_shared<Input>(file_system, file);
+  std::shared_ptr<parquet::FileMetaData> metadata = ReadMetadata(*input, file);
+  parquet::ReaderProperties properties;
+  properties.set_page_checksum_verification(true);
+
+  parquet::ArrowReaderProperties arrow_properties(/*use_threads=*/false);
+  arrow_properties.set_pre_buffer(false);
+  arrow_properties.set_binary_type(arrow::Type::LARGE_BINARY);
+  arrow_properties.set_list_type(arrow::Type::LARGE_LIST);
+  const parquet::SchemaDescriptor& leaves = *metadata->schema();
+  for (int leaf = 0; leaf < leaves.num_columns(); ++leaf) {
+    int column = leaves.group_node()->FieldIndex(*leaves.GetColumnRoot(leaf));
+    arrow_properties.set_read_dictionary(leaf, file.columns.at(column).is_dictionary);
+  }
+  reader_ = Unwrap(parquet::arrow::FileReader::Make(
+      arrow::default_memory_pool(), parquet::ParquetFileReader::Open(input, properties, metadata),
+      arrow_properties));
+}
+
+ParquetReader::~ParquetReader() = default;
+
+ArrayPtr ParquetReader::Read(int column, int group) const {
+  std::shared_ptr<arrow::ChunkedArray> values;
+  Check(reader_->RowGroup(group)->Column(column)->Read(&values));
+  std::vector<ArrayPtr> chunks = values->chunks();
+  for (ArrayPtr& chunk : chunks) chunk = WithLargeDictionary(chunk);
+  return chunks.size() == 1 ? chunks[0] : Combine(chunks);
+}
+
+}  // namespace upwell
