@@ -1,0 +1,87 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "table/cell_reader.h"
+#include "table/change.h"
+
+namespace upwell {
+
+enum class Operation {
+  kCreate,
+  kInsert,
+  kUpdate,
+  kDelete,
+  kMerge,
+  kAlter,
+  kRestore,
+  kTransaction,
+  kRefresh,
+  kOptimize,
+};
+
+const char* OperationName(Operation operation);
+
+// A table as one transaction has changed it so far. Copying one is cheap, and is a savepoint.
+class Draft {
+ public:
+  Draft(const CellReader& reader, SnapshotPtr base, Operation operation);
+
+  const SnapshotPtr& base() const { return base_; }
+  SnapshotPtr current() const { return current_; }
+  const Schema& schema() const { return *current_->schema; }
+  const Change& change() const { return change_; }
+  Operation operation() const { return operation_; }
+  // The computed cells that a refresh has settled.
+  const std::map<FieldId, RowIdSet>& published() const { return published_; }
+
+  // Refresh and OPTIMIZE are not writers: they never make a user's statement fail.
+  bool IsWriter() const { return operation_ < Operation::kRefresh; }
+  bool ChangesSchema() const { return change_.replaced || current_->schema != base_->schema; }
+  bool ChangesAnything() const;
+  // Whether a commit would be a new version, and not just a view's note of its sources.
+  bool MakesVersion() const;
+
+  void Continue(Operation operation);
+
+  // Changes to what the table holds.
+  void Insert(const std::vector<FragmentPtr>& fragments);
+  void Delete(FileId fragment, const Bitmap& positions);
+  void NoteAssigned(const RowIdSet& rows) { change_.assigned |= rows; }
+  // Records that these cells differ now, and makes pending all that is computed from them.
+  void NoteChanged(FieldId field, const RowIdSet& rows);
+  void NotePublished(FieldId field, const RowIdSet& rows) { published_[field] |= rows; }
+  void SetSchema(SchemaPtr schema);
+  void SetSources(ViewSources sources) { Edit().sources = std::move(sources); }
+  void Replace(SchemaPtr schema, std::vector<FragmentPtr> fragments);
+
+  // Changes to where it is held, which record nothing.
+  void Attach(FileId fragment, Overlay overlay);
+  void SetStates(FileId fragment, FieldId field, const Bitmap& positions, const CellStates& states);
+  void Remove(FileId fragment, const Bitmap& positions);
+  // Puts the fragments before `successor` if the table has it, and otherwise at the end.
+  void Place(const std::vector<FragmentPtr>& fragments, FileId successor = {});
+  void Put(Fragment fragment);
+
+  // Gives the inserted rows their ids and the snapshot its version. No edit but folding may follow.
+  void Seal(Sequence sequence);
+
+ private:
+  Snapshot& Edit();
+  Fragment CopyOf(FileId fragment) const;
+
+  const CellReader* reader_;
+  SnapshotPtr base_;
+  std::shared_ptr<Snapshot> current_;
+  Operation operation_;
+  Change change_;
+  std::map<FieldId, RowIdSet> published_;
+  RowId next_provisional_id_ = kFirstProvisionalRowId;
+};
+
+// Forgets the states of cells whose column is not computed in `to` as it was in `from`.
+FragmentPtr WithValidStates(const FragmentPtr& fragment, const Schema& from, const Schema& to);
+
+}  // namespace upwell

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalog/objects.h"
+#include "storage/data_file.h"
+
+namespace upwell {
+
+// The columns in which a fragment keeps its row ids when they are not one range. The last two are
+// there only if the ids are out of order, and lead from an id to its position.
+inline constexpr FieldId kRowIdField{1};
+inline constexpr FieldId kSortedIdField{2};
+inline constexpr FieldId kSortedPositionField{3};
+inline constexpr FieldId kFirstUserField{16};
+
+// A column under the name that some stored SQL calls it by, whatever it has been renamed to since.
+struct NamedField {
+  FieldId id{};
+  std::string name;
+  static auto Members(auto& self) { return std::tie(self.id, self.name); }
+};
+
+// What the meaning of stored SQL depends on, beside its text.
+struct SqlContext {
+  ObjectName collection;  // Where short names resolve.
+  std::string time_zone;
+  static auto Members(auto& self) { return std::tie(self.collection, self.time_zone); }
+};
+
+struct Computation {
+  int64_t id = 0;  // Differs for each declaration.
+  std::string expression;
+  std::string table_alias;
+  std::vector<NamedField> inputs;
+  SqlContext context;
+  // Macros and types as they were at the declaration, so that replacing one changes no result.
+  std::vector<ObjectPtr> pinned;
+
+  static auto Members(auto& self) {
+    return std::tie(self.id, self.expression, self.table_alias, self.inputs, self.context,
+                    self.pinned);
+  }
+};
+
+struct StorageType {
+  TypePtr arrow;
+  void Encode(Encoder& out) const;
+  static StorageType Decode(Decoder& in);
+};
+
+struct Field {
+  FieldId id{};
+  std::string name;
+  std::string sql_type;
+  StorageType type;
+  bool not_null = false;
+  std::string default_sql;
+  // The SQL types that it had before it was widened, by type revision.
+  std::vector<std::string> earlier_types;
+  // One value, for the rows that were there before the column.
+  std::optional<DataFilePtr> initial_value;
+  std::optional<Computation> computation;
+
+  uint32_t TypeRevision() const { return earlier_types.size(); }
+  bool Reads(FieldId input) const;
+  // Throws if the column is NOT NULL and a value is.
+  void CheckValues(const arrow::Array& values) const;
+
+  static auto Members(auto& self) {
+    return std::tie(self.id, self.name, self.sql_type, self.type, self.not_null, self.default_sql,
+                    self.earlier_types, self.initial_value, self.computation);
+  }
+};
+
+using Fields = std::vector<const Field*>;
+
+struct Schema {
+  std::vector<Field> fields;
+  FieldId next_field = kFirstUserField;
+
+  const Field* Find(FieldId id) const;
+  const Field* Find(std::string_view name) const;
+  // Throws if there is no such column.
+  const Field& Get(std::string_view name) const;
+  const Field& Get(FieldId id) const;
+  Field& Edit(FieldId id);
+  // Gives the field its id. Throws if the name is taken.
+  FieldId Add(Field field);
+
+  Fields All() const;
+  Fields Plain() const;
+  Fields Computed() const;
+  // The computed columns that read `input` directly.
+  Fields Dependants(FieldId input) const;
+  // Whether `field` is computed here as it is in `other`.
+  bool ComputesAlike(FieldId field, const Schema& other) const;
+
+  static auto Members(auto& self) { return std::tie(self.fields, self.next_field); }
+};
+
+using SchemaPtr = std::shared_ptr<const Schema>;
+
+}  // namespace upwell

@@ -1,0 +1,112 @@
+#include "table/transaction.h"
+
+#include "base/text.h"
+#include "table/fold.h"
+
+namespace upwell {
+namespace {
+
+// The older pin covers the moment between reading the newest sequence and pinning it.
+DatabaseState SyncAndPin(Store& store, std::vector<Presence::Hold>& pins) {
+  Presence::Hold older = store.presence().Pin(store.Known().sequence);
+  DatabaseState state = store.Sync();
+  pins.push_back(store.presence().Pin(state.sequence));
+  return state;
+}
+
+}  // namespace
+
+Transaction::Transaction(Store& store)
+    : store_(store),
+      state_(SyncAndPin(store, pins_)),
+      files_(store.file_system(), state_.sequence),
+      work_{.objects = state_.objects} {}
+
+ObjectPtr Transaction::Put(Object object) {
+  store_.catalog().RequireWritable();
+  if (object.id == ObjectId{}) object.id = RandomId<ObjectId>();
+  ObjectPtr holder = objects().Find(object.kind, object.name);
+  if (holder && holder->id != object.id) {
+    throw InvalidStatementError(Concat("A ", KindName(holder->kind), " named ",
+                                       holder->name.ToString(), " already exists."));
+  }
+  auto stored = std::make_shared<const Object>(std::move(object));
+  auto next = std::make_shared<ObjectSet>(objects());
+  next->Apply({{stored->id, stored}});
+  work_.objects = std::move(next);
+  return work_.object_changes[stored->id] = stored;
+}
+
+void Transaction::Drop(const Object& object) {
+  store_.catalog().RequireWritable();
+  ObjectId id = object.id;
+  auto next = std::make_shared<ObjectSet>(objects());
+  next->Apply({{id, nullptr}});
+  work_.objects = std::move(next);
+  work_.object_changes[id] = nullptr;
+  work_.drafts.erase(id);
+}
+
+SnapshotPtr Transaction::Table(ObjectId table) {
+  auto draft = work_.drafts.find(table);
+  return draft != work_.drafts.end() ? draft->second.current() : Committed(table);
+}
+
+SnapshotPtr Transaction::Committed(ObjectId table) {
+  std::scoped_lock lock(loaded_mutex_);
+  SnapshotPtr& snapshot = loaded_[table];
+  if (snapshot) return snapshot;
+  if (state_.objects->Find(table)) return snapshot = store_.Load(table, state_.sequence);
+  return snapshot = std::make_shared<const Snapshot>(
+             Snapshot{.table = table, .schema = std::make_shared<const Schema>()});
+}
+
+SnapshotPtr Transaction::TableAt(const Object& table, TableVersion version) {
+  TableVersion newest = Committed(table.id)->version;
+  if (version < TableVersion{1} || version > newest) {
+    throw InvalidStatementError(Concat(table.name.ToString(), " has no version ", Number(version),
+                                       ". Its newest is ", Number(newest), "."));
+  }
+  auto find = [&] {
+    auto commit = store_.catalog().Use(
+        [&](SqlConnection& sql) { return FindVersion(sql, table.id, version); });
+    if (commit) return commit->sequence;
+    throw InvalidStatementError(
+        Concat("Version ", Number(version), " of ", table.name.ToString(),
+               " has expired. Tag a version, or raise history.retain_seconds, to keep it."));
+  };
+  pins_.push_back(store_.presence().Pin(find()));
+  // Looked up again, since VACUUM may have run before the pin was in place.
+  return store_.Load(table.id, find());
+}
+
+bool Transaction::HasChanged(ObjectId table) const {
+  auto draft = work_.drafts.find(table);
+  return draft != work_.drafts.end() && draft->second.ChangesAnything();
+}
+
+bool Transaction::HasWrites() const {
+  return !work_.object_changes.empty() || !work_.epilogues.empty() ||
+         std::ranges::any_of(work_.drafts,
+                             [](auto& held) { return held.second.ChangesAnything(); });
+}
+
+Draft& Transaction::Edit(ObjectId table, Operation operation) {
+  store_.catalog().RequireWritable();
+  Draft& draft =
+      work_.drafts.try_emplace(table, store_.reader(), Committed(table), operation).first->second;
+  draft.Continue(operation);
+  return draft;
+}
+
+void Transaction::NoteRead(ObjectId table, ReadTest test) {
+  std::vector<ReadTest>& tests = reads_[table];
+  // One read that could match anything says all there is to say.
+  if (tests.empty() || tests.back()) tests.push_back(std::move(test));
+}
+
+void Transaction::Tidy() {
+  for (auto& [table, draft] : work_.drafts) Fold(draft, Files(table), FoldScope::kUncommitted);
+}
+
+}  // namespace upwell
