@@ -1,0 +1,69 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <optional>
+
+#include "derived/evaluator.h"
+
+namespace upwell {
+
+// Which cells a refresh computes, beside or instead of all the pending ones.
+struct CellChoice {
+  std::optional<RowIdSet> rows;
+  bool force = false;
+  bool retry_failed = false;
+  static auto Members(auto& self) { return std::tie(self.rows, self.force, self.retry_failed); }
+};
+
+// The chosen cells of a fragment, whether or not their inputs are ready.
+Bitmap ChosenCells(const CellReader& reader, const Fragment& fragment, FieldId field,
+                   const CellChoice& choice);
+// The positions at which some input of the column is itself pending.
+Bitmap AwaitingInput(const Fragment& fragment, const Schema& schema, const Field& field);
+
+// Computes the cells that were chosen when it began, a round at a time, so that each round can be
+// published in a commit of its own.
+class ColumnRefresh {
+ public:
+  ColumnRefresh(Evaluator& evaluator, ObjectId table, FieldId field, JobId job, CellChoice choice)
+      : evaluator_(evaluator),
+        table_(table),
+        field_(field),
+        job_(job),
+        choice_(std::move(choice)) {}
+
+  // Adds a few seconds' results to the transaction. Returns whether there is more to do.
+  bool Advance(Transaction& transaction, Monitor& monitor);
+
+  int64_t rows_total() const { return rows_total_; }
+  int64_t rows_done() const { return rows_done_; }
+  int64_t rows_failed() const { return rows_failed_; }
+  const std::string& first_error() const { return first_error_; }
+
+ private:
+  struct Computed;
+  struct FragmentWork;
+
+  void ComputeFragment(Transaction& transaction, const Schema& schema, FragmentWork& work,
+                       Monitor& monitor);
+  Computed ComputeCells(const CellReader& reader, const Schema& schema, const Fragment& fragment,
+                        const Bitmap& positions, Monitor& monitor) const;
+  void Publish(Transaction& transaction, const std::vector<FragmentWork>& works);
+
+  Evaluator& evaluator_;
+  ObjectId table_;
+  FieldId field_;
+  JobId job_;
+  CellChoice choice_;
+
+  SchemaPtr compiled_for_;
+  std::unique_ptr<CellFunction> function_;
+  std::chrono::steady_clock::time_point round_end_;
+  int64_t rows_total_ = 0;
+  int64_t rows_done_ = 0;
+  int64_t rows_failed_ = 0;
+  std::string first_error_;
+};
+
+}  // namespace upwell

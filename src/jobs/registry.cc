@@ -1,0 +1,192 @@
+#include "jobs/registry.h"
+
+#include "base/text.h"
+
+namespace upwell {
+namespace {
+
+constexpr Duration kLease = std::chrono::seconds(30);
+constexpr Duration kRenewalMargin = std::chrono::seconds(25);
+constexpr std::chrono::milliseconds kHeartbeat{200};
+
+}  // namespace
+
+JobRecord NewJob(Transaction& transaction, const JobTarget& target, const char* starter,
+                 const JobRequest& request) {
+  JobRecord job;
+  job.target = target;
+  ObjectPtr table = transaction.objects().Find(target.table);
+  job.table_name = table ? table->name.ToString() : "(dropped table)";
+  if (target.kind == JobKind::kColumnRefresh) {
+    job.column_name = transaction.Table(target.table)->schema->Get(target.field).name;
+  }
+  job.started_by = starter;
+  job.state = job_state::kQueued;
+  job.is_partial = request.cells.rows.has_value();
+  job.created_at = transaction.store().Now();
+  job.request = ToBytes(request);
+  return job;
+}
+
+void Registry::Submit(JobRecord& job) {
+  Hold(job);
+  store_.catalog().Write([&](SqlConnection& sql) { InsertJob(sql, job); });
+}
+
+bool Registry::TryClaim(JobRecord& job) {
+  return store_.catalog().Write([&](SqlConnection& sql) { return Claim(sql, job); });
+}
+
+bool Registry::TryClaimIfUnchanged(JobRecord& job, std::optional<JobId> last_job) {
+  return store_.catalog().Write([&](SqlConnection& sql) {
+    return ReadTargetHistory(sql, job.target).last_job == last_job && Claim(sql, job);
+  });
+}
+
+bool Registry::Claim(SqlConnection& sql, JobRecord& job) const {
+  bool is_available = job.id == 0;
+  for (const JobRecord& other : Reclaim(sql)) {
+    if (other.target == job.target && other.state == job_state::kInProgress) return false;
+    is_available |= other.id == job.id && (!other.owner || IsOurs(other));
+  }
+  if (!is_available) return false;
+  Hold(job);
+  job.state = job_state::kInProgress;
+  job.started_at = store_.Now();
+  job.id == 0 ? InsertJob(sql, job) : UpdateJob(sql, job);
+  return true;
+}
+
+void Registry::Hold(JobRecord& job) const {
+  job.owner = store_.presence().owner();
+  job.lease_expires_at = store_.Now() + kLease;
+}
+
+bool Registry::IsOurs(const std::optional<JobRecord>& stored) const {
+  return stored && !stored->finished_at && stored->owner == store_.presence().owner();
+}
+
+bool Registry::IsAbandoned(const JobRecord& job) const {
+  return job.owner && !IsOurs(job) &&
+         (job.lease_expires_at < store_.Now() || !store_.presence().IsAlive(*job.owner));
+}
+
+void Registry::Save(SqlConnection& sql, const JobRecord& job) const {
+  if (!IsOurs(FindJob(sql, job.job_id()))) {
+    throw InterruptedError(Concat("Job ", job.id, " was canceled or taken over."));
+  }
+  JobRecord renewed = job;
+  Hold(renewed);
+  UpdateJob(sql, renewed);
+}
+
+void Registry::Release(JobRecord& job, std::string_view state, const std::string& error) {
+  job = store_.catalog().Write([&](SqlConnection& sql) {
+    // The stored record, since only the progress that was committed counts.
+    JobRecord stored = FindJob(sql, job.job_id()).value();
+    if (!IsOurs(stored)) return stored;
+    stored.state = state;
+    stored.error = error;
+    stored.owner.reset();
+    if (state != job_state::kQueued) stored.finished_at = store_.Now();
+    UpdateJob(sql, stored);
+    return stored;
+  });
+}
+
+void Registry::Cancel(JobId id) {
+  store_.catalog().Write([&](SqlConnection& sql) {
+    std::optional<JobRecord> job = FindJob(sql, id);
+    if (!job) throw InvalidStatementError(Concat("There is no job ", Number(id), "."));
+    if (job->finished_at) return;
+    job->state = job_state::kCanceled;
+    job->finished_at = store_.Now();
+    UpdateJob(sql, *job);
+  });
+  std::scoped_lock lock(mutex_);
+  if (auto watched = watched_.find(id); watched != watched_.end()) watched->second->Cancel();
+}
+
+std::vector<JobRecord> Registry::ReclaimAbandoned() {
+  std::vector<JobRecord> jobs = store_.catalog().Use(ReadUnfinishedJobs);
+  if (std::ranges::none_of(jobs, [&](const JobRecord& job) { return IsAbandoned(job); }))
+    return jobs;
+  return store_.catalog().Write([&](SqlConnection& sql) { return Reclaim(sql); });
+}
+
+std::vector<JobRecord> Registry::Reclaim(SqlConnection& sql) const {
+  std::vector<JobRecord> unfinished;
+  for (JobRecord& job : ReadUnfinishedJobs(sql)) {
+    if (IsAbandoned(job)) {
+      JobRecord ended = job;
+      ended.state = job_state::kTimedOut;
+      ended.error = "Its process died or stopped renewing its lease.";
+      ended.finished_at = store_.Now();
+      UpdateJob(sql, ended);
+      if (job.started_by != started_by::kManual) continue;
+      job.state = job_state::kQueued;
+      job.reason = Concat("takes over from job ", ended.id);
+      job.rows_done = job.rows_failed = 0;
+      job.owner.reset();
+      InsertJob(sql, job);
+    }
+    unfinished.push_back(std::move(job));
+  }
+  return unfinished;
+}
+
+void Registry::Archive(const OptionReader& settings) {
+  if (!settings.Flag("job_registry.archive_enabled")) return;
+  Instant cutoff = store_.Now() - settings.Seconds("job_registry.archive_after_seconds").value();
+  if (store_.catalog().Use([&](SqlConnection& sql) { return HasJobsToArchive(sql, cutoff); })) {
+    store_.catalog().Write([&](SqlConnection& sql) { ArchiveJobs(sql, cutoff); });
+  }
+}
+
+JobRecord Registry::Get(JobId id) {
+  auto job = store_.catalog().Use([&](SqlConnection& sql) { return FindJob(sql, id); });
+  if (!job) throw InvalidStatementError(Concat("There is no job ", Number(id), "."));
+  return *job;
+}
+
+Registry::Watch::Watch(Registry& registry, JobId job, Monitor& monitor)
+    : registry_(registry), job_(job) {
+  std::scoped_lock lock(registry.mutex_);
+  if (!registry.heartbeat_.joinable()) {
+    registry.heartbeat_ = std::jthread(std::bind_front(&Registry::Heartbeat, &registry));
+  }
+  registry.watched_[job] = &monitor;
+  registry.has_work_.notify_one();
+}
+
+Registry::Watch::~Watch() {
+  std::scoped_lock lock(registry_.mutex_);
+  registry_.watched_.erase(job_);
+}
+
+void Registry::Heartbeat(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (has_work_.wait(lock, stop, [&] { return !watched_.empty(); }) && !stop.stop_requested()) {
+    has_work_.wait_for(lock, stop, kHeartbeat, [] { return false; });
+    std::map<JobId, Monitor*> watched = watched_;
+    lock.unlock();
+    for (const auto& entry : watched) Renew(entry.first);
+    lock.lock();
+  }
+}
+
+void Registry::Renew(JobId id) try {
+  JobRecord job = Get(id);
+  if (job.state == job_state::kCanceled || job.state == job_state::kTimedOut) {
+    std::scoped_lock lock(mutex_);
+    if (auto watched = watched_.find(id); watched != watched_.end()) watched->second->Cancel();
+  } else if (job.lease_expires_at < store_.Now() + kRenewalMargin) {
+    store_.catalog().Write([&](SqlConnection& sql) {
+      RenewLease(sql, id, store_.presence().owner(), store_.Now() + kLease);
+    });
+  }
+} catch (const Error&) {
+  return;  // The next beat tries again, and the job's own commits report a lasting fault.
+}
+
+}  // namespace upwell

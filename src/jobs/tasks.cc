@@ -1,0 +1,187 @@
+#include "jobs/tasks.h"
+
+#include "base/text.h"
+#include "derived/view_definition.h"
+#include "table/compaction.h"
+
+namespace upwell {
+namespace {
+
+// A few bad rows never fail a job, however small the table.
+constexpr int64_t kToleratedFailures = 10;
+
+ObjectPtr RequireTable(Transaction& transaction, const JobRecord& job) {
+  ObjectPtr table = transaction.objects().Find(job.target.table);
+  if (!table) throw ConflictError(Concat(job.table_name, " was dropped."));
+  return table;
+}
+
+// Commits the work and the job's record together. The job ends unless its state is `kInProgress`.
+void CommitWithJob(const TaskContext& context, Transaction& transaction, JobRecord& job,
+                   std::string_view state) {
+  context.monitor.Check();
+  JobRecord saved = job;
+  saved.state = state;
+  if (transaction.objects().Find(job.target.table)) {
+    saved.version = Number(transaction.Table(job.target.table)->version);
+  }
+  transaction.DoAtCommit([&](SqlConnection& sql, const std::vector<SnapshotPtr>& tables) {
+    for (const SnapshotPtr& table : tables) {
+      if (table->table == job.target.table) saved.version = Number(table->version);
+    }
+    if (state != job_state::kInProgress) saved.finished_at = context.store.Now();
+    context.registry.Save(sql, saved);
+  });
+  transaction.Commit();
+  job = saved;
+}
+
+// The oldest version of each table that a view which refreshes itself has yet to catch up from.
+std::map<ObjectId, std::optional<TableVersion>> VersionsNeededByViews(Transaction& transaction) {
+  std::map<ObjectId, std::optional<TableVersion>> needed;
+  for (const ObjectPtr& view : transaction.objects().OfKind(ObjectKind::kMaterializedView)) {
+    if (!OptionReader::ForView(*view).Flag("auto_refresh_enabled")) continue;
+    SnapshotPtr rows = transaction.Table(view->id);
+    for (const auto& [source, version] : rows->sources.versions) {
+      if (!transaction.objects().Find(source)) continue;
+      if (transaction.Table(source)->data_version <= version) continue;
+      needed[source] = std::min(needed[source].value_or(version), version);
+    }
+  }
+  return needed;
+}
+
+Duration DefaultRetention(const OptionReader& settings) {
+  return settings.Seconds("history.retain_seconds").value();
+}
+
+// Rewrites the fragments that hold values which no query can see any more.
+void RewriteForErasure(const TaskContext& context, JobRecord& job) {
+  Transaction transaction(context.store);
+  if (!transaction.objects().Find(job.target.table)) return;
+  auto plan = PlanCompaction(*transaction.Table(job.target.table), CompactionGoal::kErase);
+  if (plan.empty()) return;
+  job.rows_done = Compact(transaction, job.target.table, plan, context.monitor);
+  CommitWithJob(context, transaction, job, job_state::kInProgress);
+}
+
+}  // namespace
+
+void RefreshColumn(const TaskContext& context, JobRecord& job, const JobRequest& request) {
+  const JobTarget& target = job.target;
+  ColumnRefresh refresh(context.evaluator, target.table, target.field, job.job_id(), request.cells);
+  int64_t done_before = job.rows_done;
+  int64_t failed_before = job.rows_failed;
+  while (!job.finished_at) {
+    Transaction transaction(context.store);
+    ObjectPtr table = RequireTable(transaction, job);
+    auto row_count = static_cast<int64_t>(transaction.Table(target.table)->RowCount());
+    bool has_more = refresh.Advance(transaction, context.monitor);
+    job.rows_total = done_before + failed_before + refresh.rows_total();
+    job.rows_done = done_before + refresh.rows_done();
+    job.rows_failed = failed_before + refresh.rows_failed();
+    job.mode = job.rows_total == 0 ? "no_op" : job.rows_total < row_count ? "incremental" : "full";
+
+    double allowed = OptionReader::ForColumn(*table, target.field).Number("max_failed_fraction");
+    std::string_view state = has_more ? job_state::kInProgress : job_state::kSucceeded;
+    if (!has_more && job.rows_failed > kToleratedFailures &&
+        static_cast<double>(job.rows_failed) > allowed * static_cast<double>(job.rows_total)) {
+      state = job_state::kFailed;
+      job.error = Concat(job.rows_failed, " of ", job.rows_total,
+                         " rows failed, which is more than max_failed_fraction allows. The others "
+                         "were published. upwell.errors lists them; the first was: ",
+                         refresh.first_error());
+    }
+    CommitWithJob(context, transaction, job, state);
+  }
+}
+
+void RefreshView(const TaskContext& context, JobRecord& job, const JobRequest& request) {
+  Transaction transaction(context.store);
+  ObjectPtr view = RequireTable(transaction, job);
+  auto definition = ViewDefinition::Of(*view);
+  job.mode = "no_op";
+  if (request.full || definition.is_volatile || IsBehind(transaction, *view, definition)) {
+    ViewOutcome outcome =
+        context.evaluator.RefreshView(transaction, *view, request.full, context.monitor);
+    job.mode = outcome.mode;
+    job.reason = outcome.reason;
+    job.rows_done = job.rows_total = outcome.rows;
+  }
+  CommitWithJob(context, transaction, job, job_state::kSucceeded);
+}
+
+void OptimizeTable(const TaskContext& context, JobRecord& job, const JobRequest& request) {
+  Transaction transaction(context.store);
+  ObjectPtr table = RequireTable(transaction, job);
+  if (request.order_by.empty()) {
+    bool is_auto = job.started_by == started_by::kAuto;
+    auto plan = PlanCompaction(*transaction.Table(table->id),
+                               is_auto ? CompactionGoal::kWorthwhile : CompactionGoal::kTidy);
+    job.rows_done = Compact(transaction, table->id, plan, context.monitor);
+  } else {
+    job.rows_done =
+        context.evaluator.Cluster(transaction, *table, request.order_by, context.monitor);
+  }
+  job.rows_total = job.rows_done;
+  auto row_count = static_cast<int64_t>(transaction.Table(table->id)->RowCount());
+  job.mode = job.rows_done == 0 ? "no_op" : job.rows_done < row_count ? "incremental" : "full";
+  CommitWithJob(context, transaction, job, job_state::kSucceeded);
+}
+
+VacuumReport VacuumTable(const TaskContext& context, JobRecord& job, const JobRequest& request) {
+  ObjectId table = job.target.table;
+  bool erases = request.retain_micros == 0;
+  if (erases) RewriteForErasure(context, job);
+
+  Duration retention{};
+  std::optional<TableVersion> needed_from;
+  std::vector<std::string> stale_views;
+  {
+    Transaction transaction(context.store);
+    retention = request.retain_micros ? Duration(*request.retain_micros)
+                                      : DefaultRetention(transaction.settings());
+    if (!erases) needed_from = VersionsNeededByViews(transaction)[table];
+    for (const ObjectPtr& view : ViewsUsing(transaction.objects(), table)) {
+      if (erases) stale_views.push_back(view->name.ToString());
+    }
+  }
+  VacuumReport report = Vacuum(context.store, table, retention, needed_from);
+  for (const std::string& view : stale_views) {
+    report.held_by.push_back(
+        Concat("materialized view ", view, ", until it is refreshed and vacuumed in its turn"));
+  }
+
+  job.reason = Concat("expired ", report.versions_expired, " versions and removed ",
+                      report.files_removed, " files");
+  Transaction transaction(context.store);
+  if (erases) {
+    transaction.DoAtCommit(
+        [&](SqlConnection& sql, auto& /*tables*/) { EraseJobErrors(sql, table); });
+  }
+  CommitWithJob(context, transaction, job, job_state::kSucceeded);
+  return report;
+}
+
+std::vector<JobTarget> FindMaintenance(Transaction& transaction) {
+  std::vector<JobTarget> targets;
+  if (!transaction.settings().Flag("maintenance.enabled")) return targets;
+  Store& store = transaction.store();
+  Duration retention = DefaultRetention(transaction.settings());
+  auto needed = VersionsNeededByViews(transaction);
+  for (const ObjectPtr& table : transaction.objects().WithRows()) {
+    if (!PlanCompaction(*transaction.Table(table->id), CompactionGoal::kWorthwhile).empty()) {
+      targets.push_back({JobKind::kOptimize, table->id});
+    }
+    if (HasExpirableVersions(store, *table, retention, needed[table->id])) {
+      targets.push_back({JobKind::kVacuum, table->id});
+    }
+  }
+  for (const DroppedTable& table : store.catalog().Use(ReadDroppedTables)) {
+    if (table.dropped_at <= store.Now() - retention)
+      targets.push_back({JobKind::kVacuum, table.id});
+  }
+  return targets;
+}
+
+}  // namespace upwell
