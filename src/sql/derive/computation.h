@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "derived/evaluator.h"
+#include "sql/client.h"
+
+namespace upwell::sql {
+
+// A computed field, without its id. Refuses an expression that is not deterministic and row-local.
+Field DeclareComputed(Client& client, const Object& table, const Schema& schema,
+                      const std::string& name, const std::string& expression);
+// The same column over another schema, with its cells pending. Throws if it does not bind there.
+Field RebindComputed(Client& client, const Schema& schema, const Field& field);
+
+const Field& RequireComputed(const Schema& schema, const std::string& column);
+
+std::unique_ptr<CellFunction> CompileComputed(Engine& engine, const Schema& schema,
+                                              const Field& field);
+
+}  // namespace upwell::sql

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "sql/catalog/collection_entry.h"
+
+namespace upwell::sql {
+
+// What a binder looks up while it binds SQL that is to be stored.
+struct Lookups {
+  std::vector<ObjectPtr> objects;  // Plain views, macros and types.
+  std::set<std::string> functions;
+  std::string temporary;  // The name of one temporary object, if there was any.
+
+  void Watch(Client& client, dd::Binder& binder) {
+    binder.SetCatalogLookupCallback([this, &client](dd::CatalogEntry& entry) {
+      if (entry.temporary && !entry.internal) temporary = Text(entry.name);
+      if (entry.type == dd::CatalogType::SCALAR_FUNCTION_ENTRY) functions.insert(Text(entry.name));
+      ObjectPtr object = DefinedObjectOf(client, entry);
+      if (object && std::ranges::count(objects, object) == 0) objects.push_back(object);
+    });
+  }
+
+  // These are folded to constants as they are bound, so the bound plan does not show them.
+  bool ReadsSession() const {
+    return std::ranges::any_of(functions, [](const std::string& name) {
+      return name == "getvariable" || name == "getenv" || name.starts_with("current_") ||
+             name.starts_with("get_current_");
+    });
+  }
+};
+
+}  // namespace upwell::sql

@@ -1,0 +1,136 @@
+#include "sql/derive/view_binding.h"
+
+#include "sql/convert/types.h"
+#include "sql/derive/lookups.h"
+#include "sql/engine.h"
+#include "sql/errors.h"
+#include "sql/plan/walk.h"
+#include "sql/scan/table_scan.h"
+
+namespace upwell::sql {
+namespace {
+
+void AddSource(const dd::LogicalGet& get, const TableScan& scan, ViewDefinition& definition) {
+  const TableEntry::Shape& shape = scan.entry.shape();
+  // An old version is read by its own columns, and can expire or be retagged at any time.
+  definition.is_volatile |= shape.old_version != nullptr;
+  auto source = std::ranges::find(definition.sources, shape.object->id, &ViewSource::table);
+  if (source == definition.sources.end()) {
+    source = definition.sources.insert(source, {shape.object->id, shape.name});
+  }
+  if (shape.old_version) return;
+  source->columns = shape.columns;
+  for (const dd::ColumnIndex& column : get.GetColumnIds()) {
+    if (column.IsVirtualColumn()) continue;
+    FieldId field = scan.entry.fields()[column.GetPrimaryIndex()]->id;
+    if (!source->Reads(field)) source->read.push_back(field);
+  }
+}
+
+void AddOtherSource(const dd::LogicalGet& get, ViewDefinition& definition) {
+  const std::string& function = Text(get.function.GetName());
+  if (get.GetTable()) Refuse("A materialized view cannot read a temporary or attached table.");
+  if (function == "upwell_arrow") {
+    Refuse(
+        "A materialized view cannot read registered data, which ends with the connection. Put "
+        "it in a table first.");
+  }
+  if (function == "changes" || function.starts_with("upwell_") || function.starts_with("duckdb_") ||
+      function.starts_with("pragma_")) {
+    Refuse("A materialized view cannot read a system table or changes().");
+  }
+  static const std::set<std::string> kPure = {"range",     "generate_series", "unnest",
+                                              "repeat",    "repeat_row",      "json_each",
+                                              "json_tree", "summary"};
+  definition.is_volatile |= !kPure.contains(function);
+}
+
+BoundView BindView(Client& client, const std::string& query, const SqlContext& sql_context) {
+  dd::unique_ptr<dd::SQLStatement> statement = client.Parse(query);
+  if (statement->type != dd::StatementType::SELECT_STATEMENT ||
+      !statement->named_param_map.empty()) {
+    Refuse(
+        "A materialized view is defined by one SELECT without parameters. A PIVOT must list its "
+        "values.");
+  }
+  BoundView view{{.id = RandomNumber(), .query = query, .context = sql_context}};
+  ViewDefinition& definition = view.definition;
+  client.WithCatalog([&] {
+    dd::shared_ptr<dd::Binder> binder = dd::Binder::CreateBinder(client.context());
+    Lookups lookups;
+    lookups.Watch(client, *binder);
+    dd::BoundStatement bound = binder->Bind(*statement);
+    if (!lookups.temporary.empty())
+      Refuse("A materialized view cannot use the temporary ", lookups.temporary, ".");
+    if (lookups.functions.contains("getvariable"))
+      Refuse("A materialized view cannot read a session's variables.");
+    if (bound.plan->HasSideEffects()) Refuse("A materialized view's query cannot write.");
+    definition.is_volatile = lookups.ReadsSession();
+    for (const ObjectPtr& object : lookups.objects) definition.uses.push_back(object->id);
+    ForEachOperator(*bound.plan, [&](dd::LogicalOperator& op) {
+      definition.is_volatile |= op.type == dd::LogicalOperatorType::LOGICAL_SAMPLE;
+      ForEachExpression(op, [&](const ExpressionPtr& expression) {
+        definition.is_volatile |= expression->IsVolatile() || !expression->IsConsistent();
+      });
+      if (op.type != dd::LogicalOperatorType::LOGICAL_GET) return;
+      const auto& get = op.Cast<dd::LogicalGet>();
+      const TableScan* scan = TableScan::Of(get);
+      scan != nullptr ? AddSource(get, *scan, definition) : AddOtherSource(get, definition);
+    });
+    dd::QueryResult::DeduplicateColumns(bound.names);
+    for (size_t i = 0; i < bound.names.size(); ++i) {
+      view.fields.push_back(MakeField(client.context(), Text(bound.names[i]), bound.types[i]));
+    }
+  });
+  return view;
+}
+
+ViewDefinition Rebind(Client& client, const Object& view, bool shows_new_columns) {
+  auto old = ViewDefinition::Of(view);
+  std::shared_ptr<Client> bare =
+      BorrowForView(client.engine(), client.transaction(), client.monitor(), old);
+  bare->stored_names().shows_new_columns = shows_new_columns;
+  BoundView bound = BindView(*bare, old.query, old.context);
+  SchemaPtr schema = client.transaction().Table(view.id)->schema;
+  for (const Field& stored : schema->fields) {
+    if (std::ranges::none_of(bound.fields,
+                             [&](const Field& f) { return SameName(f.name, stored.name); })) {
+      Refuse("its query would no longer give the column \"", stored.name, "\".");
+    }
+  }
+  return bound.definition;
+}
+
+}  // namespace
+
+BoundView BindNewView(Client& client, const std::string& query) {
+  return BindView(client, query, client.CurrentSqlContext());
+}
+
+void RebindViewsUsing(Client& client, const Object& object) {
+  Transaction& transaction = client.transaction();
+  for (const ObjectPtr& view : ViewsUsing(transaction.objects(), object.id)) {
+    Object rebound = *view;
+    // A replaced plain view may need columns that the source has gained since.
+    for (bool shows_new_columns : {false, true}) {
+      try {
+        rebound.definition = ToBytes(Rebind(client, *view, shows_new_columns));
+        break;
+      } catch (const InvalidStatementError& error) {
+        if (!shows_new_columns) continue;
+        Refuse("This change to ", object.name.ToString(), " would break materialized view ",
+               view->name.ToString(), ": ", error.what());
+      }
+    }
+    RequireSoundSources(transaction, *transaction.Put(std::move(rebound)));
+  }
+}
+
+std::shared_ptr<Client> BorrowForView(Engine& engine, Transaction& transaction, Monitor& monitor,
+                                      const ViewDefinition& definition) {
+  std::shared_ptr<Client> client = engine.Borrow(transaction, monitor, definition.context);
+  client->stored_names().sources = definition.sources;
+  return client;
+}
+
+}  // namespace upwell::sql

@@ -1,0 +1,194 @@
+#include "sql/engine.h"
+
+#include <arrow/array.h>
+
+#include <duckdb/common/local_file_system.hpp>
+
+#include "sql/catalog/workspace_catalog.h"
+#include "sql/convert/column_builder.h"
+#include "sql/convert/column_view.h"
+#include "sql/derive/evaluator.h"
+#include "sql/errors.h"
+#include "sql/plan/rules.h"
+#include "sql/scan/functions.h"
+#include "sql/session.h"
+
+namespace upwell::sql {
+namespace {
+
+// DuckDB's figures, since they respect a container's limits.
+OptionMap MachineDefaults() {
+  dd::LocalFileSystem files;
+  dd::idx_t memory = dd::DBConfig::GetSystemAvailableMemory(files);
+  return {{"cache_bytes", std::to_string(memory / 5)},
+          {"memory_limit", std::to_string(memory / 2)},
+          {"threads", std::to_string(dd::DBConfig::GetSystemMaxThreads(files))}};
+}
+
+}  // namespace
+
+Engine::Engine(const std::filesystem::path& directory, const Options& options) {
+  if (std::string_view loaded = dd::DuckDB::LibraryVersion(); loaded != UPWELL_DUCKDB_VERSION) {
+    throw StorageError(Concat("Upwell needs DuckDB " UPWELL_DUCKDB_VERSION ", but ", loaded,
+                              " is loaded in its place."));
+  }
+  StoreConfig config{directory, options.read_only, options.create_if_missing, MachineDefaults()};
+  for (const auto& [name, value] : options.settings) {
+    SetOption(SettingSpecs(), config.overrides, name, value);
+  }
+  config.clock = options.clock;
+  config.file_system = options.file_system;
+  config.widen = std::bind_front(&Engine::Convert, this);
+  store_ = std::make_unique<Store>(std::move(config));
+
+  dd::DBConfig duckdb_config;
+  StartDuckDb(duckdb_config);
+  evaluator_ = MakeEvaluator(*this);
+  runner_ = std::make_unique<Runner>(*store_, *evaluator_);
+  if (!options.scheduler || options.read_only) return;
+  scheduler_ = std::make_unique<Scheduler>(*store_, *runner_);
+  store_->SetCommitListener([this] { scheduler_->Wake(); });
+  runner_->SetFinishListener([this] { scheduler_->Wake(); });
+  scheduler_->Start();
+}
+
+void Engine::StartDuckDb(dd::DBConfig& config) {
+  followed_ = store_->Known();
+  config.options.maximum_memory =
+      static_cast<dd::idx_t>(followed_.settings().Number("memory_limit"));
+  config.options.maximum_threads = static_cast<dd::idx_t>(followed_.settings().Number("threads"));
+  // Beside the data and not in /tmp, which is often memory itself.
+  std::filesystem::path spill = store_->config().read_only ? std::filesystem::temp_directory_path()
+                                                           : store_->config().directory;
+  config.options.temporary_directory = spill / Concat("spill-", Number(store_->presence().owner()));
+  config.SetOptionByName("autoinstall_known_extensions", dd::Value::BOOLEAN(false));
+  config.SetOptionByName("autoload_known_extensions", dd::Value::BOOLEAN(false));
+  duckdb_ = std::make_unique<dd::DuckDB>(nullptr, &config);
+
+  dd::DatabaseInstance& instance = *duckdb_->instance;
+  RegisterWorkspaceCatalog(instance);
+  RegisterPlanRules(instance);
+  RegisterTableFunctions(instance);
+  DatabaseState state = std::exchange(followed_, {.setting_values = followed_.setting_values});
+  Follow(state);
+  // Whatever went into DuckDB's own in-memory database would be lost at exit.
+  dd::DatabaseManager::Get(instance).SetDefaultDatabase(kDefaultWorkspace);
+  BorrowBare()->Run("DETACH memory");
+}
+
+Engine::~Engine() { Close(); }
+
+Store& Engine::store() const {
+  if (!store_) Refuse("The database is closed.");
+  return *store_;
+}
+
+std::shared_ptr<Session> Engine::Connect() {
+  std::scoped_lock lock(mutex_);
+  if (is_closed_) Refuse("The database is closed.");
+  std::erase_if(sessions_, [](const auto& session) { return session.expired(); });
+  auto session = std::make_shared<Session>(shared_from_this(), *duckdb_);
+  sessions_.push_back(session);
+  return session;
+}
+
+void Engine::Close() {
+  std::vector<std::weak_ptr<Session>> sessions;
+  {
+    std::scoped_lock lock(mutex_);
+    if (std::exchange(is_closed_, true)) return;
+    sessions.swap(sessions_);
+  }
+  if (scheduler_) scheduler_->Stop();
+  for (const std::weak_ptr<Session>& weak : sessions) {
+    if (std::shared_ptr<Session> session = weak.lock()) session->Close();
+  }
+  runner_.reset();
+  scheduler_.reset();
+  idle_clients_.clear();
+  duckdb_.reset();
+  store_.reset();
+}
+
+std::shared_ptr<Client> Engine::BorrowBare() {
+  std::unique_ptr<Client> client;
+  if (std::scoped_lock lock(mutex_); !idle_clients_.empty()) {
+    client = std::move(idle_clients_.back());
+    idle_clients_.pop_back();
+  }
+  if (!client) client = std::make_unique<Client>(*this, *duckdb_);
+  return {client.release(), [this](Client* returned) {
+            returned->stored_names() = {};
+            returned->context().ClearInterrupt();
+            std::scoped_lock lock(mutex_);
+            idle_clients_.emplace_back(returned);
+          }};
+}
+
+std::shared_ptr<Client> Engine::Borrow(Transaction& transaction, Monitor& monitor,
+                                       const SqlContext& sql_context) {
+  std::shared_ptr<Client> client = BorrowBare();
+  client->BeginStatement(transaction, monitor);
+  client->UseSqlContext(sql_context);
+  return client;
+}
+
+void Engine::Follow(const DatabaseState& state) {
+  std::scoped_lock lock(follow_mutex_);
+  if (state.objects == followed_.objects || state.sequence < followed_.sequence) return;
+  std::map<std::string, std::string> workspaces;
+  for (const ObjectPtr& workspace : state.objects->OfKind(ObjectKind::kWorkspace)) {
+    workspaces[Lower(workspace->name.workspace)] = workspace->name.workspace;
+  }
+  if (workspaces != attached_) {
+    dd::Connection connection(*duckdb_);
+    for (const auto& [key, name] : attached_) {
+      if (!workspaces.contains(key)) DetachWorkspace(*connection.context, name);
+    }
+    for (const auto& [key, name] : workspaces) {
+      if (!attached_.contains(key)) AttachWorkspace(*connection.context, name);
+    }
+    attached_ = std::move(workspaces);
+  }
+  for (const std::string name : {"memory_limit", "threads"}) {
+    std::string_view value = state.settings().Text(name);
+    if (value == followed_.settings().Text(name)) continue;
+    // DuckDB refuses a limit below what it holds now; the next process starts within it.
+    dd::Connection(*duckdb_).Query(
+        Concat("SET GLOBAL ", name, " = '", value, name == "threads" ? "'" : "B'"));
+  }
+  followed_ = state;
+}
+
+dd::LogicalType Engine::TypeOf(dd::ClientContext& context, const std::string& sql_type) {
+  if (std::scoped_lock lock(mutex_); types_.contains(sql_type)) return types_[sql_type];
+  constexpr std::string_view kCollated = "VARCHAR COLLATE ";
+  dd::LogicalType type = sql_type.starts_with(kCollated)
+                             ? dd::LogicalType::VARCHAR_COLLATION(sql_type.substr(kCollated.size()))
+                             : dd::TransformStringToLogicalType(sql_type, context);
+  std::scoped_lock lock(mutex_);
+  return types_[sql_type] = type;
+}
+
+ArrayPtr Engine::Convert(const ArrayPtr& values, const std::string& from, const std::string& to) {
+  Transaction transaction(*store_);
+  Monitor monitor;
+  std::shared_ptr<Client> client = Borrow(transaction, monitor);
+  ArrayPtr converted;
+  client->WithCatalog([&] {
+    dd::ClientContext& context = client->context();
+    dd::LogicalType target = TypeOf(context, to);
+    ColumnBuilder builder(target);
+    ForEachChunk({values}, values->length(), {TypeOf(context, from)},
+                 [&](dd::DataChunk& chunk, int64_t /*first*/) {
+                   dd::Vector cast(target, chunk.size());
+                   dd::VectorOperations::Cast(context, chunk.data[0], cast, chunk.size());
+                   dd::FlatVector::SetSize(cast, chunk.size());
+                   builder.Append(cast, chunk.size());
+                 });
+    converted = builder.Finish();
+  });
+  return converted;
+}
+
+}  // namespace upwell::sql

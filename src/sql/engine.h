@@ -1,0 +1,63 @@
+#pragma once
+
+#include <filesystem>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+
+#include "jobs/scheduler.h"
+#include "sql/client.h"
+#include "upwell/database.h"
+
+namespace upwell::sql {
+
+class Session;
+
+// An open database: the store, DuckDB over it, and the jobs that run in this process. Thread-safe.
+class Engine : public std::enable_shared_from_this<Engine> {
+ public:
+  Engine(const std::filesystem::path& directory, const Options& options);
+  ~Engine();
+
+  Store& store() const;
+  Runner& runner() const { return *runner_; }
+
+  std::shared_ptr<Session> Connect();
+  void Close();
+
+  // A client for stored SQL, which shares nothing with a user's session. It returns to the pool
+  // when released.
+  std::shared_ptr<Client> Borrow(Transaction& transaction, Monitor& monitor,
+                                 const SqlContext& sql_context = {});
+
+  // Brings DuckDB's attached catalogs and limits in line with the database.
+  void Follow(const DatabaseState& state);
+
+  // `context` must be in a DuckDB transaction.
+  dd::LogicalType TypeOf(dd::ClientContext& context, const std::string& sql_type);
+
+ private:
+  std::shared_ptr<Client> BorrowBare();
+  ArrayPtr Convert(const ArrayPtr& values, const std::string& from, const std::string& to);
+  void StartDuckDb(dd::DBConfig& config);
+
+  std::unique_ptr<Store> store_;
+  std::unique_ptr<dd::DuckDB> duckdb_;
+  std::unique_ptr<Evaluator> evaluator_;
+  std::unique_ptr<Runner> runner_;
+  std::unique_ptr<Scheduler> scheduler_;
+
+  std::mutex follow_mutex_;
+  DatabaseState followed_;
+  std::map<std::string, std::string> attached_;  // Workspaces, by lower-case name.
+
+  std::mutex mutex_;
+  bool is_closed_ = false;
+  std::vector<std::weak_ptr<Session>> sessions_;
+  std::vector<std::unique_ptr<Client>> idle_clients_;
+  std::map<std::string, dd::LogicalType> types_;
+};
+
+}  // namespace upwell::sql

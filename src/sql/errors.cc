@@ -1,0 +1,57 @@
+#include "sql/errors.h"
+
+namespace upwell::sql {
+namespace {
+
+constexpr const char* kKindKey = "upwell_error_kind";
+
+ErrorKind KindOf(dd::ExceptionType type) {
+  using enum dd::ExceptionType;
+  switch (type) {
+    case OUT_OF_RANGE:
+    case CONVERSION:
+    case DECIMAL:
+    case DIVIDE_BY_ZERO:
+    case CONSTRAINT:
+    case INVALID_INPUT:
+    case INVALID:
+      return ErrorKind::kData;
+    case OBJECT_SIZE:
+    case OUT_OF_MEMORY:
+      return ErrorKind::kLimit;
+    case IO:
+    case HTTP:
+    case NETWORK:
+    case SERIALIZATION:
+    case DATA_CORRUPTION:
+    case FATAL:
+    case INTERNAL:
+      return ErrorKind::kStorage;
+    case PERMISSION:
+      return ErrorKind::kPermissionDenied;
+    case INTERRUPT:
+      return ErrorKind::kInterrupted;
+    default:
+      return ErrorKind::kInvalidStatement;
+  }
+}
+
+}  // namespace
+
+void ThrowIntoDuckDb(const Error& error) {
+  throw dd::Exception({{kKindKey, std::to_string(static_cast<int>(error.kind()))}},
+                      dd::ExceptionType::BINDER, error.what());
+}
+
+void ThrowFromDuckDb(const dd::ErrorData& error) {
+  auto ours = error.ExtraInfo().find(kKindKey);
+  if (ours != error.ExtraInfo().end()) {
+    ThrowError(static_cast<ErrorKind>(std::stoi(ours->second)), error.RawMessage());
+  }
+  ErrorKind kind = KindOf(error.Type());
+  if (kind == ErrorKind::kInterrupted) ThrowError(kind, "The statement was interrupted.");
+  ThrowError(kind,
+             error.Type() == dd::ExceptionType::INVALID ? error.RawMessage() : error.Message());
+}
+
+}  // namespace upwell::sql

@@ -1,0 +1,181 @@
+#include "sql/parse/tokens.h"
+
+#include <charconv>
+#include <duckdb/parser/query_error_context.hpp>
+
+#include "sql/errors.h"
+
+namespace upwell::sql {
+namespace {
+
+using Kind = Token::Kind;
+
+constexpr std::string_view kSpace = " \t\n\r\f\v";
+
+std::string Unquote(std::string_view quoted) {
+  std::string text;
+  for (size_t i = 1; i + 1 < quoted.size(); i += quoted[i] == quoted[0] ? 2 : 1) text += quoted[i];
+  return text;
+}
+
+std::optional<std::string> SpellParameter(const Value& value) {
+  if (const auto* text = std::get_if<std::string>(&value.variant())) return *text;
+  if (const auto* number = std::get_if<int64_t>(&value.variant())) return std::to_string(*number);
+  if (const auto* number = std::get_if<double>(&value.variant()))
+    return dd::Value(*number).ToString();
+  if (const auto* flag = std::get_if<bool>(&value.variant())) return *flag ? "true" : "false";
+  if (!value.is_null()) Refuse("This parameter must be a number, a boolean, text or NULL.");
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<Token> Tokenize(const std::string& sql, bool* ends_in_comment) {
+  using enum dd::SimplifiedTokenType;
+  dd::vector<dd::SimplifiedToken> found = dd::Parser::Tokenize(sql);
+  std::vector<Token> tokens;
+  for (size_t i = 0; i < found.size(); ++i) {
+    size_t end = i + 1 < found.size() ? found[i + 1].start : sql.size();
+    std::string_view text = std::string_view(sql).substr(found[i].start, end - found[i].start);
+    text = text.substr(0, text.find_last_not_of(kSpace) + 1);
+    if (text.empty()) continue;
+    bool is_comment = found[i].type == SIMPLIFIED_TOKEN_COMMENT;
+    if (ends_in_comment != nullptr) {
+      *ends_in_comment = is_comment && text.starts_with("/*") && !text.ends_with("*/");
+    }
+    if (is_comment) continue;
+    tokens.push_back({found[i].type == SIMPLIFIED_TOKEN_STRING_CONSTANT    ? Kind::kText
+                      : found[i].type == SIMPLIFIED_TOKEN_NUMERIC_CONSTANT ? Kind::kNumber
+                      : found[i].type == SIMPLIFIED_TOKEN_OPERATOR         ? Kind::kSymbol
+                      : text.front() == '"'                                ? Kind::kQuotedName
+                                                                           : Kind::kWord,
+                      text});
+  }
+  return tokens;
+}
+
+Tokens::Tokens(const std::string& sql, const Parameters& parameters)
+    : sql_(sql), parameters_(parameters) {
+  if (sql.size() > kMaxStatementBytes) {
+    throw LimitError(Concat("A statement may be ", kMaxStatementBytes, " bytes long at most."));
+  }
+  tokens_ = Tokenize(sql);
+  while (!tokens_.empty() && tokens_.back().text == ";") tokens_.pop_back();
+}
+
+bool Tokens::Peek(Words words, size_t ahead) const {
+  size_t index = next_ + ahead;
+  return std::ranges::all_of(words, [&](std::string_view word) {
+    return index < tokens_.size() && SameName(tokens_[index++].text, word);
+  });
+}
+
+bool Tokens::StartsWithAny(Words alternatives) const {
+  return std::ranges::any_of(alternatives, [&](std::string_view word) { return Peek({word}); });
+}
+
+bool Tokens::Accept(Words words) {
+  if (!Peek(words)) return false;
+  next_ += words.size();
+  return true;
+}
+
+void Tokens::Expect(Words words) {
+  for (std::string_view word : words) {
+    if (!Accept({word})) Fail(word);
+  }
+}
+
+void Tokens::ExpectEnd() const {
+  if (!AtEnd()) Fail("the end of the statement");
+}
+
+void Tokens::Fail(std::string_view expected) const {
+  std::string message =
+      AtEnd() ? Concat("Syntax error at the end: expected ", expected, ".")
+              : Concat("Syntax error at ", tokens_[next_].text, ": expected ", expected, ".");
+  size_t position =
+      AtEnd() ? sql_.find_last_not_of("; \t\n\r") : tokens_[next_].text.data() - sql_.data();
+  Refuse(dd::QueryErrorContext::Format(sql_, message, dd::optional_idx(position)));
+}
+
+std::string Tokens::Identifier() {
+  if (!AtEnd() && tokens_[next_].kind == Kind::kWord) return std::string(tokens_[next_++].text);
+  std::string_view text = AtEnd() ? "" : tokens_[next_].text;
+  if (text.size() < 3 || text.front() != '"' || text.back() != '"') Fail("a name");
+  ++next_;
+  return Unquote(text);
+}
+
+NameParts Tokens::Name() {
+  NameParts parts = {Identifier()};
+  while (Accept({"."})) parts.push_back(Identifier());
+  return parts;
+}
+
+std::optional<std::string> Tokens::Literal() {
+  if (Accept({"NULL"}) || Accept({"DEFAULT"})) return std::nullopt;
+  if (Accept({"?"})) {
+    if (next_parameter_ >= parameters_.values.size()) Refuse("A parameter has no value.");
+    return SpellParameter(parameters_.values[next_parameter_++]);
+  }
+  std::string sign = Accept({"-"}) ? "-" : "";
+  if (AtEnd() || tokens_[next_].kind == Kind::kSymbol) Fail("a value");
+  const Token& token = tokens_[next_];
+  if (token.kind != Kind::kText && token.kind != Kind::kNumber) return sign + Identifier();
+  bool is_plain_text =
+      token.text.size() > 1 && token.text.front() == '\'' && token.text.back() == '\'';
+  if (token.kind == Kind::kText && !is_plain_text) Fail("text in single quotes");
+  ++next_;
+  return sign + (is_plain_text ? Unquote(token.text) : std::string(token.text));
+}
+
+int64_t Tokens::Integer() {
+  size_t start = next_;
+  std::string text = Literal().value_or("");
+  int64_t number = 0;
+  auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error == std::errc() && end == text.data() + text.size()) return number;
+  next_ = start;
+  Fail("a whole number");
+}
+
+std::vector<Assignment> Tokens::Assignments() {
+  bool is_enclosed = Accept({"("});
+  std::vector<Assignment> assignments;
+  do {
+    bool is_quoted = !AtEnd() && tokens_[next_].kind == Kind::kText;
+    std::string name = is_quoted ? Literal().value_or("") : Join(Name(), ".");
+    if (!Accept({"TO"})) Expect({"="});
+    assignments.emplace_back(std::move(name), Literal());
+  } while (Accept({","}));
+  if (is_enclosed) Expect({")"});
+  return assignments;
+}
+
+std::vector<Assignment> Tokens::WithOptions() {
+  if (!Accept({"WITH"})) return {};
+  if (!Peek({"("})) Fail("(");
+  return Assignments();
+}
+
+size_t Tokens::FindOutsideBrackets(Words words) const {
+  int depth = 0;
+  for (size_t index = next_; index < tokens_.size(); ++index) {
+    if (depth == 0 && words.size() > 0 && Peek(words, index - next_)) return index;
+    std::string_view text = tokens_[index].text;
+    if (text == "(" || text == "[" || text == "{") ++depth;
+    if (text == ")" || text == "]" || text == "}") --depth;
+  }
+  return tokens_.size();
+}
+
+std::string Tokens::TextUntil(Words stop) {
+  size_t end = FindOutsideBrackets(stop);
+  if (end == next_) Fail("more");
+  std::string text(tokens_[next_].text.begin(), tokens_[end - 1].text.end());
+  next_ = end;
+  return text;
+}
+
+}  // namespace upwell::sql

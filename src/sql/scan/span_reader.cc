@@ -1,0 +1,184 @@
+#include "sql/scan/span_reader.h"
+
+#include <arrow/array.h>
+
+#include <duckdb/storage/table/column_segment.hpp>
+#include <numeric>
+
+#include "sql/scan/statistics.h"
+
+namespace upwell::sql {
+namespace {
+
+constexpr uint32_t kVectorRows = STANDARD_VECTOR_SIZE;
+
+bool IsRowId(dd::column_t column) {
+  return column == dd::COLUMN_IDENTIFIER_ROW_ID || column == kRowIdColumn ||
+         column == kOwnRowIdColumn;
+}
+
+ArrayPtr ReadAddresses(Morsel morsel, const Indices* offsets) {
+  auto count = static_cast<int64_t>(offsets == nullptr ? morsel.span.size() : offsets->size());
+  std::shared_ptr<arrow::Buffer> buffer = Allocate(count * 8);
+  auto* out = buffer->mutable_data_as<Address>();
+  Address first = AddressOf(morsel.fragment, morsel.span.begin);
+  if (offsets == nullptr) {
+    std::iota(out, out + count, first);
+  } else {
+    std::ranges::transform(*offsets, out, [&](uint32_t offset) { return first + offset; });
+  }
+  return std::make_shared<arrow::Int64Array>(count, buffer);
+}
+
+ArrayPtr ReadStates(const CellStates& states, Span span, const Indices* offsets) {
+  std::shared_ptr<arrow::Buffer> buffer = Allocate(span.size());
+  auto* out = buffer->mutable_data_as<CellState>();
+  std::fill_n(out, span.size(), CellState::kPending);
+  for (uint32_t row : states.fresh.OffsetsIn(span.begin, span.end)) out[row] = CellState::kFresh;
+  for (uint32_t row : states.failed.OffsetsIn(span.begin, span.end)) out[row] = CellState::kFailed;
+  ArrayPtr all = std::make_shared<arrow::UInt8Array>(span.size(), buffer);
+  return offsets == nullptr ? all : Take(all, *offsets);
+}
+
+}  // namespace
+
+dd::FilterPropagateResult ScanPlan::Judge(dd::ClientContext& context, const Filter& filter,
+                                          const Fragment& fragment, Span span) const {
+  Bounds bounds = Bounds::Unknown();
+  if (!dd::IsVirtualColumn(filter.column)) {
+    bounds = fragment.BoundsOf(*table.entry.fields()[filter.column], span);
+  } else if (IsRowId(filter.column) && fragment.first_row_id) {
+    auto first = static_cast<int64_t>(*fragment.first_row_id);
+    bounds = {false, true, first + span.begin, first + span.end - 1};
+  }
+  return filter.expression->CheckStatistics(context, ToStatistics(bounds, filter.type));
+}
+
+bool ScanPlan::CanSkip(dd::ClientContext& context, const Fragment& fragment, Span span) const {
+  return std::ranges::any_of(filters, [&](const Filter& filter) {
+    dd::FilterPropagateResult verdict = Judge(context, filter, fragment, span);
+    return verdict == dd::FilterPropagateResult::FILTER_ALWAYS_FALSE ||
+           verdict == dd::FilterPropagateResult::FILTER_FALSE_OR_NULL;
+  });
+}
+
+SpanReader::SpanReader(dd::ClientContext& context, const ScanPlan& plan)
+    : context_(context), plan_(plan) {
+  for (const ScanPlan::Filter& filter : plan.filters) {
+    // Such a filter is only a hint for skipping.
+    if (dd::ExpressionFilter::IsRootNonSelectivityOptionalFilter(*filter.expression)) continue;
+    filters_.push_back({&filter, dd::TableFilterState::Initialize(context, *filter.expression),
+                        dd::make_uniq<dd::DataChunk>()});
+    filters_.back().values->Initialize(context, {filter.type});
+  }
+  // A filter that can fail sees only the rows that the others let through.
+  std::ranges::stable_partition(filters_,
+                                [](const RunningFilter& f) { return !f.state->can_throw; });
+}
+
+void SpanReader::Open(Morsel morsel) {
+  morsel_ = morsel;
+  fragment_ = plan_.table.snapshot->fragments[morsel.fragment].get();
+  Span span = morsel.span;
+  rows_.reset();
+  outputs_.clear();
+  next_row_ = row_count_ = 0;
+  // Asked again, because the limit of a running top-N tightens its filter.
+  if (plan_.CanSkip(context_, *fragment_, span)) return;
+  if (fragment_->deleted.CountIn(span.begin, span.end) > 0) {
+    rows_ =
+        (Bitmap::Range(span.begin, span.end) - fragment_->deleted).OffsetsIn(span.begin, span.end);
+  }
+  for (RunningFilter& running : filters_) {
+    if (rows_ && rows_->empty()) return;
+    if (plan_.Judge(context_, *running.filter, *fragment_, span) !=
+        dd::FilterPropagateResult::FILTER_ALWAYS_TRUE) {
+      Apply(running);
+    }
+  }
+  row_count_ = rows_ ? rows_->size() : span.size();
+  if (row_count_ == 0) return;
+  for (dd::column_t column : plan_.outputs) {
+    outputs_.emplace_back();
+    if (column != dd::COLUMN_IDENTIFIER_EMPTY) outputs_.back().emplace(Read(column));
+  }
+}
+
+ArrayPtr SpanReader::Read(dd::column_t column) const {
+  const Indices* offsets = rows_ && IsSparse() ? &*rows_ : nullptr;
+  const TableScan& table = plan_.table;
+  if (!dd::IsVirtualColumn(column)) {
+    return table.reader.Read(*fragment_, *table.entry.fields()[column], morsel_.span, offsets);
+  }
+  if (IsRowId(column)) return Int64Array(table.reader.ReadIds(*fragment_, morsel_.span, offsets));
+  if (column == kAddressColumn) return ReadAddresses(morsel_, offsets);
+  FieldId field = table.entry.fields().at(column - kFirstStateColumn)->id;
+  return ReadStates(fragment_->States(field), morsel_.span, offsets);
+}
+
+dd::idx_t SpanReader::SelectWindow(uint32_t first, size_t& next,
+                                   dd::SelectionVector& selection) const {
+  const Indices& rows = rows_.value();
+  auto begin = rows.begin() + static_cast<ptrdiff_t>(next);
+  auto end = std::lower_bound(begin, begin + std::min<ptrdiff_t>(kVectorRows, rows.end() - begin),
+                              first + kVectorRows);
+  selection.Initialize(kVectorRows);
+  std::transform(begin, end, selection.data(), [&](uint32_t row) { return row - first; });
+  next += end - begin;
+  return end - begin;
+}
+
+void SpanReader::Apply(RunningFilter& running) {
+  ArrayPtr array = Read(running.filter->column);
+  ColumnView view(array);
+  const Indices* gathered = rows_ && IsSparse() ? &*rows_ : nullptr;
+  Indices passed;
+  size_t next = 0;
+  for (uint32_t first = 0; first < array->length(); first += kVectorRows) {
+    dd::idx_t count = std::min<int64_t>(kVectorRows, array->length() - first);
+    dd::SelectionVector selection;
+    dd::idx_t selected =
+        rows_ && gathered == nullptr ? SelectWindow(first, next, selection) : count;
+    if (selected == 0) continue;
+    running.values->Reset();
+    view.Show(first, count, running.values->data[0]);
+    dd::ColumnSegment::FilterSelection(selection, running.values->data[0], *running.state, count,
+                                       selected);
+    size_t start = passed.size();
+    passed.resize(start + selected);
+    for (dd::idx_t i = 0; i < selected; ++i) passed[start + i] = first + selection.get_index(i);
+  }
+  // A filter with OR gives its rows branch by branch.
+  if (!std::ranges::is_sorted(passed)) std::ranges::sort(passed);
+  if (gathered != nullptr) {
+    for (uint32_t& row : passed) row = (*gathered)[row];
+  }
+  if (passed.size() < morsel_.span.size()) rows_ = std::move(passed);
+}
+
+bool SpanReader::Next(dd::DataChunk& output) {
+  if (next_row_ >= row_count_) return false;
+  uint32_t first = next_row_;
+  dd::idx_t count = std::min<size_t>(kVectorRows, row_count_ - first);
+  dd::idx_t selected = count;
+  dd::SelectionVector selection;
+  if (rows_ && !IsSparse()) {
+    first = (*rows_)[next_row_] / kVectorRows * kVectorRows;
+    count = std::min(kVectorRows, morsel_.span.size() - first);
+    selected = SelectWindow(first, next_row_, selection);
+  } else {
+    next_row_ += count;
+  }
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (std::optional<ColumnView>& view = outputs_[i]) {
+      view->Show(first, count, output.data[i]);
+    } else {
+      output.data[i].Reference(dd::Value::BOOLEAN(true), dd::count_t(count));
+    }
+  }
+  output.SetCardinalityUnsafe(count);
+  if (selected < count) output.Slice(selection, selected);
+  return true;
+}
+
+}  // namespace upwell::sql

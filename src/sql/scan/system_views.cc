@@ -1,0 +1,252 @@
+#include "catalog/row_errors.h"
+#include "jobs/agenda.h"
+#include "sql/errors.h"
+#include "sql/scan/functions.h"
+
+namespace upwell::sql {
+namespace {
+
+const dd::LogicalTypeId kText = dd::LogicalTypeId::VARCHAR;
+const dd::LogicalTypeId kCount = dd::LogicalTypeId::BIGINT;
+const dd::LogicalTypeId kFlag = dd::LogicalTypeId::BOOLEAN;
+const dd::LogicalTypeId kNumber = dd::LogicalTypeId::DOUBLE;
+const dd::LogicalTypeId kTime = dd::LogicalTypeId::TIMESTAMP_TZ;
+
+template <bool Archived>
+Listing Jobs(Transaction& transaction) {
+  Listing out{{{"job_id", kCount},
+               {"kind", kText},
+               {"table_name", kText},
+               {"column_name", kText},
+               {"started_by", kText},
+               {"state", kText},
+               {"mode", kText},
+               {"reason", kText},
+               {"rows_done", kCount},
+               {"rows_failed", kCount},
+               {"rows_total", kCount},
+               {"version", kCount},
+               {"error", kText},
+               {"created_at", kTime},
+               {"started_at", kTime},
+               {"finished_at", kTime}}};
+  Catalog& catalog = transaction.store().catalog();
+  for (const JobRecord& job : catalog.Use([](auto& sql) { return ReadJobs(sql, Archived); })) {
+    ObjectPtr table = transaction.objects().Find(job.target.table);
+    out.Add(job.id, job.kind, table ? table->name.ToString() : job.table_name, job.column_name,
+            job.started_by, job.state, job.mode, job.reason, job.rows_done, job.rows_failed,
+            job.rows_total, job.version, job.error, job.created_at, job.started_at,
+            job.finished_at);
+  }
+  return out;
+}
+
+// For a view: the source rows that have changed since its last refresh, if that is still known.
+std::optional<uint64_t> CountPendingRows(Transaction& transaction, const Output& output) {
+  if (output.column_name || !output.is_behind) return output.pending_rows;
+  Store& store = transaction.store();
+  SnapshotPtr view = transaction.Table(output.target.table);
+  uint64_t rows = 0;
+  for (const auto& [source, version] : view->sources.versions) {
+    auto commit = store.catalog().Use(
+        [&, id = source, wanted = version](auto& sql) { return FindVersion(sql, id, wanted); });
+    if (!commit || !transaction.state().objects->Find(source)) return std::nullopt;
+    SnapshotPtr now = store.Load(source, transaction.sequence());
+    std::optional<Change> change =
+        store.ChangeBetween(source, {version, commit->sequence}, now->sequence);
+    if (!change) return std::nullopt;
+    RowIdSet changed = change->inserted | change->deleted;
+    for (const auto& [field, updated] : change->updated) changed |= updated;
+    rows += change->replaced ? now->RowCount() : changed.size();
+  }
+  return rows;
+}
+
+Listing Freshness(Transaction& transaction) {
+  Listing out{{{"table_name", kText},
+               {"column_name", kText},
+               {"auto_refresh_enabled", kFlag},
+               {"auto_refresh_interval_seconds", kNumber},
+               {"is_fresh", kFlag},
+               {"pending_rows", kCount},
+               {"failed_rows", kCount},
+               {"last_success_at", kTime},
+               {"last_checked_at", kTime},
+               {"next_eligible_at", kTime},
+               {"waiting_for", kText}}};
+  Agenda agenda(transaction, AllOutputs(transaction));
+  bool has_scheduler = transaction.store().presence().HasScheduler();
+  for (const AgendaItem& item : agenda.items()) {
+    const Output& output = item.output;
+    out.Add(output.table_name, output.column_name, output.auto_refresh_enabled, output.interval,
+            item.is_fresh, CountPendingRows(transaction, output), output.failed_rows,
+            item.history.last_success_at, item.history.last_checked_at,
+            item.pacing.next_eligible_at, agenda.WaitingFor(item, has_scheduler));
+  }
+  return out;
+}
+
+Listing Versions(Transaction& transaction) {
+  Listing out{{{"table_name", kText},
+               {"version", kCount},
+               {"committed_at", kTime},
+               {"operation", kText},
+               {"author", kText},
+               {"rows_inserted", kCount},
+               {"rows_updated", kCount},
+               {"rows_deleted", kCount},
+               {"bytes_written", kCount}}};
+  transaction.store().catalog().Read([&](SqlConnection& sql) {
+    for (const ObjectPtr& table : transaction.objects().WithRows()) {
+      std::string name = table->name.ToString();
+      for (const CommitRecord& c : ReadVersions(sql, table->id, transaction.sequence())) {
+        out.Add(name, Number(c.version), c.committed_at, c.operation, c.author, c.rows_inserted,
+                c.rows_updated, c.rows_deleted, c.bytes_written);
+      }
+    }
+  });
+  return out;
+}
+
+Listing Files(Transaction& transaction) {
+  Listing out{{{"table_name", kText},
+               {"path", kText},
+               {"kind", kText},
+               {"row_count", kCount},
+               {"deleted_rows", kCount},
+               {"bytes", kCount}}};
+  std::filesystem::path data = transaction.store().config().directory / "data";
+  for (const ObjectPtr& table : transaction.objects().WithRows()) {
+    auto add = [&](const DataFile& file, const std::string& kind, uint64_t deleted) {
+      out.Add(table->name.ToString(), file.path.empty() ? "" : (data / file.path).string(), kind,
+              uint64_t{file.rows}, deleted, file.stored_bytes);
+    };
+    SnapshotPtr snapshot = transaction.Table(table->id);
+    for (const FragmentPtr& fragment : snapshot->fragments) {
+      add(*fragment->base, "base", fragment->deleted.size());
+      for (const Overlay& overlay : fragment->overlays) add(*overlay.file, "overlay", 0);
+    }
+  }
+  return out;
+}
+
+Listing Errors(Transaction& transaction) {
+  Listing out{{{"table_name", kText},
+               {"column_name", kText},
+               {"job_id", kCount},
+               {"row_id", kCount},
+               {"message", kText}}};
+  Store& store = transaction.store();
+  for (const ObjectPtr& table : transaction.objects().WithRows()) {
+    if (table->column_options.empty()) continue;
+    SnapshotPtr snapshot = transaction.Table(table->id);
+    std::map<FieldId, RowIdSet> failed = store.reader().FailedRows(*snapshot);
+    for (const RowError& error :
+         store.catalog().Use([&](auto& sql) { return ReadRowErrors(sql, table->id); })) {
+      if (!failed[error.field].Contains(error.row)) continue;
+      out.Add(table->name.ToString(), snapshot->schema->Get(error.field).name, Number(error.job),
+              error.row, error.message);
+    }
+  }
+  return out;
+}
+
+Listing Settings(Transaction& transaction) {
+  Listing out{
+      {{"name", kText}, {"value", kText}, {"default_value", kText}, {"description", kText}}};
+  OptionReader defaults(SettingSpecs(), transaction.store().config().machine_defaults);
+  for (const OptionSpec& spec : SettingSpecs()) {
+    std::string name(spec.name);
+    out.Add(name, std::string(transaction.settings().Text(name)), std::string(defaults.Text(name)),
+            std::string(spec.description));
+  }
+  return out;
+}
+
+Listing Tags(Transaction& transaction) {
+  Listing out{{{"table_name", kText}, {"tag", kText}, {"version", kCount}}};
+  for (const ObjectPtr& table : transaction.objects().WithRows()) {
+    for (const auto& [tag, version] : table->tags)
+      out.Add(table->name.ToString(), tag, Number(version));
+  }
+  return out;
+}
+
+Listing MaterializedViews(Transaction& transaction) {
+  Listing out{{{"name", kText},
+               {"table_name", kText},
+               {"auto_refresh_enabled", kFlag},
+               {"auto_refresh_interval_seconds", kNumber},
+               {"version", kCount},
+               {"source_versions", kText},
+               {"definition", kText}}};
+  for (const ObjectPtr& view : transaction.objects().OfKind(ObjectKind::kMaterializedView)) {
+    SnapshotPtr rows = transaction.Table(view->id);
+    std::vector<std::string> sources;
+    for (const auto& [id, version] : rows->sources.versions) {
+      ObjectPtr source = transaction.objects().Find(id);
+      if (source) sources.push_back(Concat(source->name.ToString(), "@", Number(version)));
+    }
+    std::ranges::sort(sources);
+    OptionReader options = OptionReader::ForView(*view);
+    out.Add(view->name.name, view->name.ToString(), options.Flag("auto_refresh_enabled"),
+            options.Seconds("auto_refresh_interval_seconds"), Number(rows->version), Join(sources),
+            ViewDefinition::Of(*view).query);
+  }
+  return out;
+}
+
+const std::map<std::string, Listing (*)(Transaction&)>& Views() {
+  static const std::map<std::string, Listing (*)(Transaction&)> kViews = {
+      {"archived_jobs", Jobs<true>},
+      {"errors", Errors},
+      {"files", Files},
+      {"freshness", Freshness},
+      {"jobs", Jobs<false>},
+      {"materialized_views", MaterializedViews},
+      {"settings", Settings},
+      {"tags", Tags},
+      {"versions", Versions}};
+  return kViews;
+}
+
+struct Rows : dd::TableFunctionData {
+  bool SupportStatementCache() const override { return false; }
+  Listing listing;
+};
+
+struct Position : dd::GlobalTableFunctionState {
+  size_t next = 0;
+};
+
+dd::unique_ptr<dd::FunctionData> Bind(dd::ClientContext& context, dd::TableFunctionBindInput& input,
+                                      Types& types, dd::vector<dd::Identifier>& names) {
+  auto rows = dd::make_uniq<Rows>();
+  ForDuckDb([&] {
+    std::string name = input.inputs[0].ToString();
+    if (!IsSystemView(name)) Refuse("There is no system view named ", name, ".");
+    rows->listing = Views().at(name)(Client::Of(context).transaction());
+  });
+  for (const auto& [name, type] : rows->listing.columns) {
+    names.emplace_back(name);
+    types.push_back(type);
+  }
+  return rows;
+}
+
+}  // namespace
+
+bool IsSystemView(const std::string& name) { return Views().contains(name); }
+
+dd::TableFunction SystemViewFunction() {
+  auto fill = [](dd::ClientContext&, dd::TableFunctionInput& input, dd::DataChunk& output) {
+    input.bind_data->Cast<Rows>().listing.Fill(output, input.global_state->Cast<Position>().next);
+  };
+  auto start = [](dd::ClientContext&,
+                  dd::TableFunctionInitInput&) -> dd::unique_ptr<dd::GlobalTableFunctionState> {
+    return dd::make_uniq<Position>();
+  };
+  return {"upwell_system", {dd::LogicalType(kText)}, fill, Bind, start};
+}
+
+}  // namespace upwell::sql

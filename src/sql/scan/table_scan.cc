@@ -1,0 +1,184 @@
+#include "sql/scan/table_scan.h"
+
+#include <atomic>
+
+#include "sql/errors.h"
+#include "sql/scan/span_reader.h"
+#include "sql/scan/statistics.h"
+
+namespace upwell::sql {
+namespace {
+
+// Fewer rows than this are not worth waking another thread for.
+constexpr uint64_t kRowsPerThread = 100'000;
+
+struct GlobalState : dd::GlobalTableFunctionState {
+  explicit GlobalState(ScanPlan scan_plan) : plan(std::move(scan_plan)) {}
+  dd::idx_t MaxThreads() const override { return threads; }
+
+  ScanPlan plan;
+  std::vector<Morsel> morsels;
+  dd::idx_t threads = 1;
+  std::atomic<size_t> next = 0;
+};
+
+struct LocalState : dd::LocalTableFunctionState {
+  LocalState(dd::ClientContext& context, const ScanPlan& plan) : reader(context, plan) {}
+  SpanReader reader;
+  size_t morsel = 0;
+};
+
+const TableScan& ScanOf(const dd::FunctionData* data) { return data->Cast<TableScan>(); }
+
+bool HasMissingCells(const Fragment& fragment, const Field& field, Span span) {
+  Bitmap fresh = fragment.States(field.id).fresh;
+  return field.computation && fresh.size() < fragment.rows() &&
+         (fresh | fragment.deleted).CountIn(span.begin, span.end) < span.size();
+}
+
+// A filter on the column itself cannot rule its missing cells out, so only the others narrow this.
+void GiveNoticeOfMissingCells(dd::ClientContext& context, const ScanPlan& plan,
+                              const Field& field) {
+  const TableScan& table = plan.table;
+  ScanPlan others = plan;
+  std::erase_if(others.filters, [&](const ScanPlan::Filter& filter) {
+    return !dd::IsVirtualColumn(filter.column) && table.entry.fields()[filter.column]->computation;
+  });
+  for (const FragmentPtr& fragment : table.snapshot->fragments) {
+    if (!HasMissingCells(*fragment, field, {0, fragment->rows()})) continue;
+    for (Span span : fragment->Spans({})) {
+      if (!HasMissingCells(*fragment, field, span) || others.CanSkip(context, *fragment, span))
+        continue;
+      return table.notices->Add(Concat("Column \"", field.name, "\" of ",
+                                       table.entry.object().name.ToString(),
+                                       " has pending or failed cells, which read as NULL. REFRESH "
+                                       "COLUMN computes the pending ones."));
+    }
+  }
+}
+
+ScanPlan MakePlan(const dd::TableFunctionInitInput& input) {
+  ScanPlan plan{ScanOf(input.bind_data.get())};
+  if (input.projection_ids.empty()) plan.outputs = input.column_ids;
+  for (dd::idx_t index : input.projection_ids) plan.outputs.push_back(input.column_ids[index]);
+  if (!input.filters) return plan;
+  const TableEntry& entry = plan.table.entry;
+  for (const auto& filter : *input.filters) {
+    dd::column_t column = input.column_ids[filter.GetIndex()];
+    plan.filters.push_back({column,
+                            dd::IsVirtualColumn(column)
+                                ? entry.GetVirtualColumns().at(column).type
+                                : entry.GetColumn(dd::LogicalIndex(column)).Type(),
+                            &dd::ExpressionFilter::GetExpressionFilter(filter.Filter(), "upwell")});
+  }
+  return plan;
+}
+
+dd::unique_ptr<dd::GlobalTableFunctionState> InitGlobal(dd::ClientContext& context,
+                                                        dd::TableFunctionInitInput& input) {
+  auto state = dd::make_uniq<GlobalState>(MakePlan(input));
+  const ScanPlan& plan = state->plan;
+  Fields fields;
+  for (dd::column_t column : input.column_ids) {
+    if (!dd::IsVirtualColumn(column)) fields.push_back(plan.table.entry.fields()[column]);
+  }
+  uint64_t rows = 0;
+  const std::vector<FragmentPtr>& fragments = plan.table.snapshot->fragments;
+  for (size_t index = 0; index < fragments.size(); ++index) {
+    const Fragment& fragment = *fragments[index];
+    if (plan.CanSkip(context, fragment, {0, fragment.rows()})) continue;
+    for (Span span : fragment.Spans(fields)) {
+      if (plan.CanSkip(context, fragment, span)) continue;
+      state->morsels.push_back({index, span});
+      // A wide fragment's small groups count for as much as full ones.
+      rows += span.size() < fragment.rows() ? GroupRowsFor(0) : span.size();
+    }
+  }
+  state->threads = 1 + rows / kRowsPerThread;
+  for (const Field* field : fields) {
+    if (field->computation && !plan.table.handled.contains(field->id)) {
+      GiveNoticeOfMissingCells(context, plan, *field);
+    }
+  }
+  return state;
+}
+
+dd::unique_ptr<dd::LocalTableFunctionState> InitLocal(dd::ExecutionContext& context,
+                                                      dd::TableFunctionInitInput& /*input*/,
+                                                      dd::GlobalTableFunctionState* global) {
+  return dd::make_uniq<LocalState>(context.client, global->Cast<GlobalState>().plan);
+}
+
+void Scan(dd::ClientContext& context, dd::TableFunctionInput& input, dd::DataChunk& output) {
+  auto& global = input.global_state->Cast<GlobalState>();
+  auto& local = input.local_state->Cast<LocalState>();
+  ForDuckDb([&] {
+    while (!local.reader.Next(output)) {
+      size_t next = global.next++;
+      if (next >= global.morsels.size()) return;
+      context.InterruptCheck();
+      local.morsel = next;
+      local.reader.Open(global.morsels[next]);
+    }
+  });
+}
+
+dd::unique_ptr<dd::BaseStatistics> Statistics(dd::ClientContext& /*context*/,
+                                              const dd::FunctionData* data, dd::column_t column) {
+  const TableScan& table = ScanOf(data);
+  if (dd::IsVirtualColumn(column) || table.snapshot->fragments.empty()) return nullptr;
+  const Field& field = *table.entry.fields()[column];
+  Bounds bounds;
+  for (const FragmentPtr& fragment : table.snapshot->fragments) {
+    // With no figures the optimizer cannot do away with the scan, which has a notice to give.
+    if (HasMissingCells(*fragment, field, {0, fragment->rows()})) return nullptr;
+    bounds.Widen(fragment->BoundsOf(field));
+  }
+  dd::BaseStatistics statistics =
+      ToStatistics(bounds, table.entry.GetColumn(dd::LogicalIndex(column)).Type());
+  // For ordering joins: a range of integers holds no more values than it is wide.
+  if (const auto* min = std::get_if<int64_t>(&bounds.min)) {
+    uint64_t width = static_cast<uint64_t>(std::get<int64_t>(bounds.max)) - *min;
+    statistics.SetDistinctCount(std::min(width, table.snapshot->RowCount() - 1) + 1);
+  }
+  return statistics.ToUnique();
+}
+
+}  // namespace
+
+dd::TableFunction TableScanFunction() {
+  dd::TableFunction function("upwell_scan", {}, Scan, nullptr, InitGlobal, InitLocal);
+  function.projection_pushdown = function.filter_pushdown = function.filter_prune = true;
+  function.verify_serialization = false;
+  function.statistics = Statistics;
+  function.pushdown_expression = [](dd::ClientContext&, const dd::LogicalGet&, dd::Expression&) {
+    return true;
+  };
+  function.cardinality = [](dd::ClientContext&, const dd::FunctionData* data) {
+    uint64_t rows = ScanOf(data).snapshot->RowCount();
+    return dd::make_uniq<dd::NodeStatistics>(rows, rows);
+  };
+  function.get_table_entry = [](dd::optional_ptr<const dd::FunctionData> data) {
+    return dd::optional_ptr<dd::TableCatalogEntry>(ScanOf(data.get()).entry);
+  };
+  function.get_virtual_columns = [](dd::ClientContext&, dd::optional_ptr<dd::FunctionData> data) {
+    return ScanOf(data.get()).entry.GetVirtualColumns();
+  };
+  function.get_partition_data = [](dd::ClientContext&, dd::TableFunctionGetPartitionInput& input) {
+    return dd::OperatorPartitionData(input.local_state->Cast<LocalState>().morsel);
+  };
+  function.table_scan_progress = [](dd::ClientContext&, const dd::FunctionData*,
+                                    const dd::GlobalTableFunctionState* global) {
+    const auto& state = global->Cast<GlobalState>();
+    auto total = static_cast<double>(state.morsels.size() + 1);
+    return std::min(100.0, 100.0 * static_cast<double>(state.next) / total);
+  };
+  function.to_string = [](dd::TableFunctionToStringInput& input) {
+    dd::InsertionOrderPreservingMap<std::string> details;
+    details["Table"] = ScanOf(input.bind_data.get()).entry.object().name.ToString();
+    return details;
+  };
+  return function;
+}
+
+}  // namespace upwell::sql

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <set>
+
+#include "sql/catalog/table_entry.h"
+
+namespace upwell::sql {
+
+// One binding of a table in a plan.
+struct TableScan : dd::FunctionData {
+  TableScan(TableEntry& table, SnapshotPtr rows, Client& client)
+      : entry(table),
+        snapshot(std::move(rows)),
+        reader(client.transaction().store().reader()),
+        notices(client.statement().notices) {}
+
+  // Null if `get` reads anything else.
+  static TableScan* Of(const dd::LogicalGet& get) {
+    return dynamic_cast<TableScan*>(get.bind_data.get());
+  }
+
+  dd::unique_ptr<dd::FunctionData> Copy() const override { return dd::make_uniq<TableScan>(*this); }
+  bool Equals(const dd::FunctionData& other) const override { return this == &other; }
+  bool SupportStatementCache() const override { return false; }
+
+  TableEntry& entry;
+  SnapshotPtr snapshot;
+  const CellReader& reader;
+  std::shared_ptr<Notices> notices;
+  // Computed columns whose missing cells the statement deals with, so that they need no notice.
+  std::set<FieldId> handled;
+};
+
+dd::TableFunction TableScanFunction();
+
+}  // namespace upwell::sql

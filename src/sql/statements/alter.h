@@ -1,0 +1,13 @@
+#pragma once
+
+#include "sql/client.h"
+
+namespace upwell::sql {
+
+// The forms of ALTER that DuckDB parses. None of them touches a row.
+void AlterObject(Client& client, const ObjectPtr& object, dd::AlterInfo& info);
+
+// Makes the schema the table's next one.
+void ChangeSchema(Transaction& transaction, const Object& table, Schema schema);
+
+}  // namespace upwell::sql

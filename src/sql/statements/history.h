@@ -1,0 +1,10 @@
+#pragma once
+
+#include "sql/client.h"
+
+namespace upwell::sql {
+
+// The version that an AT clause means: a number, a tag or a time.
+TableVersion ResolveVersion(Client& client, const Object& table, const dd::BoundAtClause& at);
+
+}  // namespace upwell::sql

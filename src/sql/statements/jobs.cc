@@ -1,0 +1,230 @@
+#include "jobs/on_demand.h"
+#include "sql/derive/computation.h"
+#include "sql/engine.h"
+#include "sql/errors.h"
+#include "sql/parse/names.h"
+#include "sql/statements/statements.h"
+#include "table/address_set.h"
+
+namespace upwell::sql {
+namespace {
+
+using Type = OptionSpec::Type;
+
+constexpr auto kText = dd::LogicalTypeId::VARCHAR;
+constexpr auto kCount = dd::LogicalTypeId::BIGINT;
+
+constexpr std::array kColumnRefreshOptions = {OptionSpec{"force", Type::kBoolean, "false"},
+                                              OptionSpec{"retry_failed", Type::kBoolean, "false"},
+                                              OptionSpec{"wait", Type::kBoolean, "true"}};
+constexpr std::array kViewRefreshOptions = {OptionSpec{"full", Type::kBoolean, "false"},
+                                            OptionSpec{"wait", Type::kBoolean, "true"}};
+
+OptionMap ReadLastOptions(Tokens& tokens, OptionSpecs specs) {
+  OptionMap options;
+  for (const auto& [name, value] : tokens.WithOptions()) SetOption(specs, options, name, value);
+  tokens.ExpectEnd();
+  return options;
+}
+
+JobOutcome RunNow(Session& session, const JobRecord& job) {
+  JobOutcome outcome =
+      session.engine().runner().Run(job, session.monitor(), session.job_listener());
+  RequireSuccess(outcome.job);
+  return outcome;
+}
+
+CursorPtr RunJob(Session& session, const JobTarget& target, const JobRequest& request,
+                 bool wait = true) {
+  JobRecord job = NewJob(session.transaction(), target, started_by::kManual, request);
+  session.ReleaseSnapshot();
+  Runner& runner = session.engine().runner();
+  if (wait) {
+    job = RunNow(session, job).job;
+  } else {
+    runner.registry().Submit(job);
+    runner.Start(job);
+  }
+  if (job.rows_failed > 0) {
+    session.Notice(Concat(job.rows_failed, " rows failed. upwell.errors has their messages."));
+  }
+  Listing result{{{"job_id", kCount},
+                  {"mode", kText},
+                  {"rows_done", kCount},
+                  {"rows_failed", kCount},
+                  {"version", kCount}}};
+  result.Add(job.id, job.mode, job.rows_done, job.rows_failed, job.version);
+  return session.Rows(result);
+}
+
+RowIdSet SelectRows(Session& session, const Object& table, const std::string& condition,
+                    const Parameters& parameters) {
+  Client& client = session.client();
+  // Parsed alone first, so that the text cannot be more than a condition.
+  dd::Parser(client.context()).ParseSingleExpression(condition);
+  std::string query =
+      Concat("SELECT __upwell_address FROM ", table.name.ToSql(), " WHERE (", condition, "\n)");
+  AddressSet addresses(UINT64_MAX, "REFRESH", table.name.ToString());
+  client.ForEachChunk(client.Submit(client.Parse(query), parameters), [&](dd::DataChunk& chunk) {
+    chunk.Flatten();
+    addresses.Add(
+        {reinterpret_cast<const Address*>(dd::FlatVector::GetData(chunk.data[0])), chunk.size()});
+  });
+  Transaction& transaction = session.transaction();
+  SnapshotPtr snapshot = transaction.Table(table.id);
+  RowIdSet rows;
+  for (const auto& [fragment, positions] : addresses.ByFragment()) {
+    rows |= transaction.store().reader().IdsOf(*snapshot->fragments[fragment], positions);
+  }
+  return rows;
+}
+
+std::string ReadOrder(Tokens& tokens, const Schema& schema) {
+  std::vector<std::string> keys;
+  do {
+    std::string key = Quote(schema.Get(tokens.Identifier()).name, '"');
+    if (!tokens.Accept({"ASC"}) && tokens.Accept({"DESC"})) key += " DESC";
+    if (!tokens.Accept({"NULLS", "LAST"}) && tokens.Accept({"NULLS", "FIRST"}))
+      key += " NULLS FIRST";
+    keys.push_back(key);
+  } while (tokens.Accept({","}));
+  return Join(keys);
+}
+
+int64_t ReadRetention(Tokens& tokens) {
+  static constexpr OptionSpec kRetain{"RETAIN", Type::kSeconds, ""};
+  double amount = ParseNumber(kRetain.Normalize(tokens.Literal().value_or("NULL"))).value_or(0);
+  for (auto [unit, seconds] :
+       {std::pair{"SECOND", 1}, {"MINUTE", 60}, {"HOUR", 3600}, {"DAY", 86400}}) {
+    if (tokens.Accept({unit}) || tokens.Accept({unit + std::string("S")})) {
+      return std::llround(std::ceil(std::min(amount * seconds * 1e6, 4e15)));
+    }
+  }
+  if (amount != 0) tokens.Fail("SECONDS, MINUTES, HOURS or DAYS");
+  return 0;
+}
+
+}  // namespace
+
+CursorPtr RefreshColumn(Session& session, Tokens& tokens) {
+  session.RequireNoTransaction("REFRESH");
+  std::string column = tokens.Identifier();
+  tokens.Expect({"ON"});
+  ObjectPtr table = RequireRows(session.client(), tokens.Name());
+  std::string condition = tokens.Accept({"WHERE"}) ? tokens.TextUntil({"WITH", "("}) : "";
+  OptionMap given = ReadLastOptions(tokens, kColumnRefreshOptions);
+  OptionReader options(kColumnRefreshOptions, given);
+
+  FieldId field = RequireComputed(*session.transaction().Table(table->id)->schema, column).id;
+  JobRequest request{.cells = {{}, options.Flag("force"), options.Flag("retry_failed")}};
+  if (!condition.empty())
+    request.cells.rows = SelectRows(session, *table, condition, tokens.parameters());
+  return RunJob(session, {JobKind::kColumnRefresh, table->id, field}, request,
+                options.Flag("wait"));
+}
+
+CursorPtr RefreshMaterializedView(Session& session, Tokens& tokens) {
+  session.RequireNoTransaction("REFRESH");
+  ObjectPtr view = RequireMaterializedView(session.client(), tokens.Name());
+  OptionMap given = ReadLastOptions(tokens, kViewRefreshOptions);
+  OptionReader options(kViewRefreshOptions, given);
+  GiveNoticeOfMissingInputs(session, session.transaction(), view->id);
+  return RunJob(session, {JobKind::kViewRefresh, view->id}, {.full = options.Flag("full")},
+                options.Flag("wait"));
+}
+
+CursorPtr OptimizeTable(Session& session, Tokens& tokens) {
+  session.RequireNoTransaction("OPTIMIZE");
+  tokens.Accept({"TABLE"});
+  ObjectPtr table = RequireRows(session.client(), tokens.Name());
+  JobRequest request;
+  if (tokens.Accept({"ORDER", "BY"})) {
+    request.order_by = ReadOrder(tokens, *session.transaction().Table(table->id)->schema);
+  }
+  tokens.ExpectEnd();
+  return RunJob(session, {JobKind::kOptimize, table->id}, request);
+}
+
+CursorPtr VacuumTables(Session& session, Tokens& tokens) {
+  session.RequireNoTransaction("VACUUM");
+  Transaction& transaction = session.transaction();
+  Store& store = transaction.store();
+  tokens.Accept({"TABLE"});
+  std::vector<ObjectId> tables;
+  if (tokens.AtEnd() || tokens.Peek({"RETAIN"})) {
+    for (const ObjectPtr& table : transaction.objects().WithRows()) tables.push_back(table->id);
+    std::ranges::copy(FindNamelessTables(store), std::back_inserter(tables));
+  } else {
+    tables.push_back(RequireRows(session.client(), tokens.Name())->id);
+  }
+  JobRequest request;
+  if (tokens.Accept({"RETAIN"})) request.retain_micros = ReadRetention(tokens);
+  tokens.ExpectEnd();
+  std::vector<JobRecord> jobs;
+  jobs.reserve(tables.size());
+  for (ObjectId table : tables) {
+    jobs.push_back(NewJob(transaction, {JobKind::kVacuum, table}, started_by::kManual, request));
+  }
+  session.ReleaseSnapshot();
+
+  Listing result{{{"table_name", kText},
+                  {"versions_expired", kCount},
+                  {"files_removed", kCount},
+                  {"bytes_removed", kCount},
+                  {"still_held_by", kText}}};
+  for (const JobRecord& job : jobs) {
+    VacuumReport report = RunNow(session, job).vacuum;
+    result.Add(job.table_name, report.versions_expired, report.files_removed, report.bytes_removed,
+               Join(report.held_by, "; "));
+    if (request.retain_micros == 0 && !report.held_by.empty()) {
+      session.Notice(Concat("Old values of ", job.table_name,
+                            " are still held by: ", Join(report.held_by, "; "), "."));
+    }
+  }
+  if (request.retain_micros == 0 &&
+      !store.catalog().Use([](auto& sql) { return sql.EraseFreeSpace(); })) {
+    session.Notice("Old values are still held by a reader of the catalog's log. Run VACUUM again.");
+  }
+  return session.Rows(result);
+}
+
+CursorPtr RunDueJobs(Session& session, Tokens& tokens) {
+  session.RequireNoTransaction("CALL run_due()");
+  tokens.Expect({"(", ")"});
+  tokens.ExpectEnd();
+  session.ReleaseSnapshot();
+  Engine& engine = session.engine();
+  engine.store().catalog().RequireWritable();
+  Listing result{{{"job_id", kCount},
+                  {"kind", kText},
+                  {"table_name", kText},
+                  {"column_name", kText},
+                  {"state", kText},
+                  {"rows_done", kCount},
+                  {"rows_failed", kCount},
+                  {"error", kText}}};
+  for (const JobRecord& job :
+       RunDue(engine.store(), engine.runner(), session.monitor(), session.job_listener())) {
+    result.Add(job.id, job.kind, job.table_name, job.column_name, job.state, job.rows_done,
+               job.rows_failed, job.error);
+  }
+  return session.Rows(result);
+}
+
+CursorPtr CancelJob(Session& session, Tokens& tokens) {
+  tokens.Expect({"JOB"});
+  JobId job{tokens.Integer()};
+  tokens.ExpectEnd();
+  session.engine().runner().registry().Cancel(job);
+  return session.NoRows();
+}
+
+CursorPtr ShowJobs(Session& session, Tokens& tokens) {
+  Parameters table = {Value()};
+  if (tokens.Accept({"FOR", "TABLE"}))
+    table = {RequireRows(session.client(), tokens.Name())->name.ToString()};
+  tokens.ExpectEnd();
+  return session.Run("FROM upwell.jobs WHERE $1 IS NULL OR table_name = $1 ORDER BY job_id", table);
+}
+
+}  // namespace upwell::sql

@@ -1,0 +1,154 @@
+#include "sql/statements/statements.h"
+
+#include "sql/catalog/table_entry.h"
+#include "sql/errors.h"
+#include "sql/parse/names.h"
+#include "sql/plan/rules.h"
+#include "sql/statements/objects.h"
+
+namespace upwell::sql {
+namespace {
+
+// DuckDB cannot run at all in less.
+constexpr double kMinMemoryLimit = 16e6;
+
+CursorPtr CreateWorkspaceStatement(Session& session, Tokens& tokens) {
+  session.RequireNoTransaction("CREATE WORKSPACE");
+  bool if_absent = tokens.Accept({"IF", "NOT", "EXISTS"});
+  std::string name = tokens.Identifier();
+  tokens.ExpectEnd();
+  CreateWorkspace(session.client(), name, if_absent);
+  return session.NoRows();
+}
+
+CursorPtr DropWorkspaceStatement(Session& session, Tokens& tokens) {
+  session.RequireNoTransaction("DROP WORKSPACE");
+  bool if_exists = tokens.Accept({"IF", "EXISTS"});
+  std::string name = tokens.Identifier();
+  bool cascade = !tokens.Accept({"RESTRICT"}) && tokens.Accept({"CASCADE"});
+  tokens.ExpectEnd();
+  DropContainer(session.transaction(), ObjectKind::kWorkspace, {name}, cascade, if_exists);
+  if (SameName(session.client().CurrentCollection().workspace, name)) {
+    dd::ClientData::Get(session.client().context()).catalog_search_path->Reset();
+  }
+  return session.NoRows();
+}
+
+CursorPtr AlterSystem(Session& session, Tokens& tokens) {
+  bool resets = tokens.Accept({"RESET"});
+  if (!resets) tokens.Expect({"SET"});
+  std::vector<Assignment> assignments =
+      resets ? std::vector<Assignment>{{Join(tokens.Name(), "."), {}}} : tokens.Assignments();
+  tokens.ExpectEnd();
+  Transaction& transaction = session.transaction();
+  for (const auto& [written_name, value] : assignments) {
+    const OptionSpec& spec = FindOption(SettingSpecs(), written_name);
+    Object setting{.kind = ObjectKind::kSetting, .name = {.name = std::string(spec.name)}};
+    ObjectPtr stored = transaction.objects().Find(setting.kind, setting.name);
+    if (stored) setting.id = stored->id;
+    if (value) {
+      setting.definition = spec.Normalize(*value);
+      if (spec.name == "memory_limit" && ParseNumber(setting.definition) < kMinMemoryLimit) {
+        Refuse("memory_limit must be at least 16MB.");
+      }
+      transaction.Put(setting);
+    } else if (stored) {
+      transaction.Drop(*stored);
+    }
+    if (transaction.store().config().overrides.contains(setting.name.name)) {
+      session.Notice(
+          Concat(spec.name, " is stored, but this process was opened with its own value."));
+    }
+  }
+  return session.NoRows();
+}
+
+CursorPtr SetTableOptions(Session& session, Tokens& tokens, const NameParts& name) {
+  std::vector<Assignment> assignments = tokens.Assignments();
+  tokens.ExpectEnd();
+  Object table = *RequireRows(session.client(), name);
+  RequireTable(table, "ALTER TABLE");
+  for (const auto& [option, value] : assignments)
+    SetOption(TableOptionSpecs(), table.options, option, value);
+  session.transaction().Put(std::move(table));
+  return session.NoRows();
+}
+
+CursorPtr AlterTable(Session& session, Tokens& tokens) {
+  if (tokens.Peek({"IF", "EXISTS"})) return nullptr;
+  NameParts table = tokens.Name();
+  if (tokens.Accept({"CREATE", "TAG"})) return CreateTag(session, tokens, table);
+  if (tokens.Peek({"DROP", "TAG"}) && !tokens.EndsAfter(2)) {
+    tokens.Expect({"DROP", "TAG"});
+    return DropTag(session, tokens, table);
+  }
+  if (tokens.Accept({"SET"})) {
+    return tokens.Peek({"BY"}, 1) ? nullptr : SetTableOptions(session, tokens, table);
+  }
+  if (tokens.Accept({"ADD"})) {
+    tokens.Accept({"COLUMN"});
+    bool if_absent = tokens.Accept({"IF", "NOT", "EXISTS"});
+    if (!tokens.Peek({"AS"}, 1)) return nullptr;
+    std::string column = tokens.Identifier();
+    tokens.Expect({"AS"});
+    return AddComputedColumn(session, tokens, table, column, if_absent);
+  }
+  if (!tokens.Accept({"ALTER"})) return nullptr;
+  tokens.Accept({"COLUMN"});
+  std::string column = tokens.Identifier();
+  bool sets_option = tokens.Accept({"SET"}) && !tokens.StartsWithAny({"DEFAULT", "NOT", "DATA"});
+  return sets_option ? SetColumnOptions(session, tokens, table, column) : nullptr;
+}
+
+CursorPtr Show(Session& session, Tokens& tokens, const char* query) {
+  tokens.ExpectEnd();
+  return session.Run(query);
+}
+
+CursorPtr RunCreateOrDrop(Session& session, Tokens& tokens) {
+  if (tokens.Accept({"CREATE", "WORKSPACE"})) return CreateWorkspaceStatement(session, tokens);
+  if (tokens.Accept({"DROP", "WORKSPACE"})) return DropWorkspaceStatement(session, tokens);
+  if (tokens.Accept({"CREATE", "COLLECTION"}))
+    return session.Run("CREATE SCHEMA " + tokens.TextUntil());
+  if (tokens.Accept({"DROP", "COLLECTION"}))
+    return session.Run("DROP SCHEMA " + tokens.TextUntil());
+  if (tokens.Accept({"DROP", "MATERIALIZED", "VIEW"})) return DropMaterializedView(session, tokens);
+  if (!tokens.Accept({"CREATE"})) return nullptr;
+  bool replace = tokens.Accept({"OR", "REPLACE"});
+  return tokens.Accept({"MATERIALIZED", "VIEW"}) ? CreateMaterializedView(session, tokens, replace)
+                                                 : nullptr;
+}
+
+}  // namespace
+
+CursorPtr RunOwnStatement(Session& session, Tokens& tokens) {
+  if (tokens.AtEnd()) return session.NoRows();
+  if (tokens.StartsWithAny({"CREATE", "DROP"})) return RunCreateOrDrop(session, tokens);
+  if (tokens.Accept({"ALTER", "TABLE"})) return AlterTable(session, tokens);
+  if (tokens.Accept({"ALTER", "SYSTEM"})) return AlterSystem(session, tokens);
+  if (tokens.Accept({"ALTER", "MATERIALIZED", "VIEW"}))
+    return AlterMaterializedView(session, tokens);
+  if (tokens.Accept({"ALTER", "DATABASE"})) Refuse("Upwell does not support ALTER DATABASE.");
+  if (tokens.Accept({"REFRESH", "COLUMN"})) return RefreshColumn(session, tokens);
+  if (tokens.Accept({"REFRESH", "MATERIALIZED", "VIEW"}))
+    return RefreshMaterializedView(session, tokens);
+  if (tokens.Accept({"REFRESH"})) tokens.Fail("COLUMN or MATERIALIZED VIEW");
+  if (tokens.Accept({"OPTIMIZE"})) return OptimizeTable(session, tokens);
+  if (tokens.Accept({"VACUUM"})) return VacuumTables(session, tokens);
+  if (tokens.Accept({"RESTORE"})) return RestoreTable(session, tokens);
+  if (tokens.Accept({"CALL", "run_due"})) return RunDueJobs(session, tokens);
+  if (tokens.Accept({"CANCEL"})) return CancelJob(session, tokens);
+  if (tokens.Accept({"SHOW", "JOBS"})) return ShowJobs(session, tokens);
+  if (tokens.Accept({"SHOW", "FRESHNESS"})) return Show(session, tokens, "FROM upwell.freshness");
+  if (tokens.Accept({"SHOW", "MATERIALIZED", "VIEWS"})) {
+    return Show(session, tokens, "FROM upwell.materialized_views");
+  }
+  if (tokens.Accept({"EXPLAIN", "ANALYZE"}) &&
+      (tokens.StartsWithAny(
+          {"REFRESH", "OPTIMIZE", "VACUUM", "RESTORE", "ALTER", "CREATE", "DROP"}))) {
+    RefuseExplainAnalyze();
+  }
+  return nullptr;
+}
+
+}  // namespace upwell::sql
