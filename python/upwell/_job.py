@@ -66,7 +66,9 @@ class Job:
 
     def cancel(self) -> None:
         """Stop the job, which keeps what it has published."""
-        self._connection.sql(f"CANCEL JOB {self.job_id}")
+        # The connection may be busy, for one with a thread that waits for this job.
+        with self._connection.cursor() as cursor:
+            cursor.sql(f"CANCEL JOB {self.job_id}")
 
     def __repr__(self) -> str:
         record = self._record if self._connection.closed else self._current()
@@ -75,5 +77,6 @@ class Job:
 
     def _current(self) -> _native.Job:
         if self._record.state in ("queued", "in_progress"):
-            self._record = self._connection._native.get_job(self.job_id)
+            with self._connection.cursor() as cursor:
+                self._record = cursor._native.get_job(self.job_id)
         return self._record
