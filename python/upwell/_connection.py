@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Self, TypeVarTuple
 
 from . import _native
-from ._data import Data, to_stream
+from ._data import Data, open_stream
 from ._job import Job
 from ._native import InvalidStatementError
 from ._options import OptionValue, literal, with_clause
@@ -109,7 +109,8 @@ class Connection:
 
     def register(self, name: str, data: Data) -> None:
         """Let this connection's queries read `data` as `name`."""
-        self._native.register(name, to_stream(data))
+        with open_stream(data) as stream, self._turn:
+            self._native.register(name, stream)
 
     def unregister(self, name: str) -> None:
         """Forget data that was registered."""
@@ -117,7 +118,8 @@ class Connection:
 
     def create_table(self, name: str, data: Data, *, replace: bool = False) -> Table:
         """Create a table with the columns and rows of `data`."""
-        self._run(self._native.create_table, name, to_stream(data), replace)
+        with open_stream(data) as stream:
+            self._run(self._native.create_table, name, stream, replace)
         return self.open_table(name)
 
     def open_table(self, name: str) -> Table:

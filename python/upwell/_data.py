@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import pyarrow as pa
 
 from ._native import DataError
+from ._result import Result
 
 if TYPE_CHECKING:
     import polars as pl
@@ -23,16 +25,38 @@ class ArrowStream(Protocol):
 Data: TypeAlias = "ArrowStream | pl.LazyFrame | Sequence[Mapping[str, Any]] | Mapping[str, Any]"
 
 
-def to_stream(data: Data) -> object:
-    """Return a capsule that holds `data` as an Arrow C stream."""
+@contextlib.contextmanager
+def open_stream(data: Data) -> Iterator[object]:
+    """Give a capsule that holds `data` as an Arrow C stream, to be read inside the block."""
+    # A C stream turns whatever a Python reader raises into text, Ctrl-C included.
+    stops: list[BaseException] = []
+
+    def batches(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+        try:
+            yield from reader
+        except (KeyboardInterrupt, SystemExit) as stop:
+            stops.append(stop)
+            raise
+
+    source = _to_arrow(data)
+    if isinstance(source, pa.RecordBatchReader):
+        source = pa.RecordBatchReader.from_batches(source.schema, batches(source))
     try:
-        return _to_arrow(data).__arrow_c_stream__()
+        yield source.__arrow_c_stream__()
+    finally:
+        if stops:
+            raise stops[0] from None
+
+
+def _to_arrow(data: Data) -> Any:
+    try:
+        return _convert(data)
     except (pa.ArrowException, OverflowError, ValueError) as error:
         causes = "; ".join(map(str, error.args))
         raise DataError(f"The data cannot be read as a table: {causes}") from error
 
 
-def _to_arrow(data: Any) -> Any:
+def _convert(data: Any) -> Any:
     # A library that has not been imported cannot have made the data.
     pandas = sys.modules.get("pandas")
     polars = sys.modules.get("polars")
@@ -42,6 +66,8 @@ def _to_arrow(data: Any) -> Any:
         return pa.Table.from_pandas(data, preserve_index=is_named)
     if polars and isinstance(data, polars.LazyFrame):
         return data.collect()
+    if isinstance(data, Result):
+        return data.to_reader()
     if hasattr(data, "__arrow_c_stream__"):
         return data
     if isinstance(data, Mapping):

@@ -9,7 +9,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ._data import Data, to_stream
+from ._data import Data, open_stream
 from ._job import Job, Refresh
 from ._native import InvalidStatementError, TableInfo, quote_identifier
 from ._options import OptionValue, assignment, with_clause
@@ -88,13 +88,15 @@ class Table(_Relation):
     def add(self, data: Data) -> Result:
         """Append rows, matching columns by name."""
         connection = self._connection
-        return connection._run(connection._native.append, self.sql_name, to_stream(data))
+        with open_stream(self._with_columns(data, [])) as stream:
+            return connection._run(connection._native.append, self.sql_name, stream)
 
     def upsert(self, data: Data, on: str | Sequence[str]) -> Result:
         """Update the rows whose `on` columns match a row of `data`, and insert the rest."""
         connection = self._connection
         keys = [on] if isinstance(on, str) else list(on)
-        return connection._run(connection._native.upsert, self.sql_name, to_stream(data), keys)
+        with open_stream(self._with_columns(data, keys)) as stream:
+            return connection._run(connection._native.upsert, self.sql_name, stream, keys)
 
     def update(
         self,
@@ -169,6 +171,13 @@ class Table(_Relation):
         cells = self._cells(column, where)
         started = self._refresh(cells, force=force, retry_failed=retry_failed, wait=False)
         return Job(self._connection, started.job_id)
+
+    def _with_columns(self, data: Data, keys: list[str]) -> Data:
+        if isinstance(data, list | tuple) and not data:
+            # An empty list has no columns to match, so it borrows the fewest that will do.
+            columns = ", ".join(map(quote_identifier, keys)) or "#1"
+            return self._connection.sql(f"SELECT {columns} FROM {self.sql_name} LIMIT 0")
+        return data
 
     def _cells(self, column: str, where: str | None) -> str:
         return f"COLUMN {quote_identifier(column)} ON {self.sql_name}{_where_clause(where)}"

@@ -135,8 +135,6 @@ struct PythonMaker {
   }
 
   nb::object operator()(const Struct& record) const {
-    // As made by row(1, 2).
-    if (std::ranges::all_of(record.names, &std::string::empty)) return ToTuple(record.values);
     nb::dict fields;
     for (size_t i = 0; i < record.names.size(); ++i) {
       fields[(*this)(record.names[i])] = ToPython(record.values[i]);
