@@ -81,6 +81,26 @@ TEST_F(JobsTest, OptimizeKeepsItsWorkAndTheWritesThatBeatIt) {
   EXPECT_LT(Number("SELECT sum(deleted_rows) FROM upwell.files"), 10);
 }
 
+TEST_F(JobsTest, OptimizeDoesNotReviveCellsThatAWriteMadePending) {
+  Sql("REFRESH COLUMN h ON t");
+  Race("OPTIMIZE TABLE t ORDER BY k DESC",
+       "ALTER TABLE t SET update_mode = 'cells'; UPDATE t SET x = -1 WHERE k = 1;"
+       "ALTER TABLE t SET update_mode = 'rows'; UPDATE t SET x = -1 WHERE k = 2");
+  EXPECT_EQ(Cells(), "49998\t0");
+}
+
+TEST_F(JobsTest, OptimizeDoesNotReviveCellsAfterAWriteThatWasItselfOvertaken) {
+  Sql("ALTER TABLE t SET update_mode = 'rows'; REFRESH COLUMN h ON t WHERE k < 100");
+  auto running = StartAndHold("OPTIMIZE TABLE t ORDER BY k DESC");
+  Client writer = OpenAnother();
+  writer.Sql("BEGIN; UPDATE t SET x = -1 WHERE k = 1");
+  OpenAnother().Sql("REFRESH COLUMN h ON t");
+  writer.Sql("COMMIT");
+  files_->Release();
+  running.get();
+  EXPECT_EQ(Cells(), "49999\t0");
+}
+
 TEST_F(JobsTest, AViewRecordsTheVersionsThatItRead) {
   Sql("CREATE MATERIALIZED VIEW v AS SELECT md5(x::VARCHAR) AS m FROM t;"
       "DELETE FROM t WHERE k = 0");
@@ -139,9 +159,9 @@ TEST_F(JobsTest, AJobCanceledFromAnotherProcessPublishesNothingMore) {
 }
 
 TEST_F(JobsTest, ClosingQueuesAnUnfinishedJobForAnyScheduler) {
-  Sql("ALTER SYSTEM SET column_refresh.enabled = false;"
-      "INSERT INTO t SELECT i, i, 0 FROM range(50000, 3000000) r(i)");
-  files_->HoldNextWrite();
+  Sql("ALTER SYSTEM SET column_refresh.enabled = false");
+  Reopen();
+  files_->HoldNextRead();
   int64_t id = Number("REFRESH COLUMN h ON t WITH (wait = false)");
   ASSERT_TRUE(files_->WaitUntilHeld());
   auto closing = std::async(std::launch::async, [&] { client_->database.Close(); });
@@ -154,8 +174,8 @@ TEST_F(JobsTest, ClosingQueuesAnUnfinishedJobForAnyScheduler) {
   Sql("CALL run_due()");
   Job job = client_->connection.GetJob(id);
   EXPECT_EQ(job.state, "succeeded");
-  EXPECT_EQ(job.rows_done, 3000000);
-  EXPECT_EQ(Cells(), "3000000\t0");
+  EXPECT_EQ(job.rows_done, 50000);
+  EXPECT_EQ(Cells(), "50000\t0");
 }
 
 }  // namespace

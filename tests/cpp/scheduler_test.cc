@@ -23,7 +23,6 @@ class SchedulerTest : public DatabaseTest {
   void LetSchedulerLook() {
     for (int pass = 0; pass < 2; ++pass) {
       Sql("INSERT INTO beats VALUES (1)");
-      clock_->Advance(100ms);
       ASSERT_TRUE(client_->Becomes("SELECT n = (SELECT count(*) FROM beats) FROM pulse", "true"));
     }
   }
@@ -34,7 +33,6 @@ TEST_F(SchedulerTest, ColumnsAndViewsFollowAWriteWithNobodyAsking) {
       "CREATE MATERIALIZED VIEW v WITH (auto_refresh_enabled = true) AS SELECT sum(y) AS s FROM t");
   EXPECT_TRUE(client_->Becomes("FROM v", "2"));
   Sql("UPDATE t SET x = 21");
-  clock_->Advance(1s);
   client_->connection.WaitUntilFresh("v", 20s);
   EXPECT_EQ(Sql("FROM v"), "42");
 }

@@ -158,5 +158,4 @@ class Oracle:
 
 
 def differ(keys):
-    # As text, so that 0.0 and -0.0 differ.
-    return " OR ".join(f"old.{key}::VARCHAR IS DISTINCT FROM new.{key}::VARCHAR" for key in keys)
+    return " OR ".join(f"old.{key} IS DISTINCT FROM new.{key}" for key in keys)

@@ -10,7 +10,8 @@ VALUES = {
     "SMALLINT": "n % 3",
     "INTEGER": "n % 41 - 20",
     "BIGINT": "n % 5 * 3000000000",
-    "DOUBLE": "(['nan', '-0.0', '0.0', '1.5', '-inf', '7'])[1 + n % 6]::DOUBLE",
+    # No 0.0, because DuckDB's own UPDATE does not tell it from -0.0.
+    "DOUBLE": "(['nan', '-0.0', '1.5', '-inf', '7'])[1 + n % 5]::DOUBLE",
     "DECIMAL(9, 2)": "n % 1000 * 0.25",
     "DECIMAL(20, 4)": "n % 1000 * 0.0625",
     "VARCHAR": "left(md5(n::VARCHAR) || repeat('é', 60), n % 9 * (n % 9))",

@@ -211,7 +211,7 @@ class Model:
             change = f"ADD COLUMN {declaration(table, column)}"
             after = self.oracle.add_column(table, name, column)
         self.sql(table.for_upwell(f"ALTER TABLE {{t}} {change}"))
-        self.record(subject, after, 1)
+        self.record(subject, after, 0 if kind == "move" else 1)
 
     def refresh_column(self, subject, on=0):
         key = self.random.choice(subject.now.computed)

@@ -22,15 +22,12 @@ std::unique_ptr<WritableFile> WatchedFileSystem::Create(const std::string& path)
 void WatchedFileSystem::SyncDirectory(const std::string& folder) {
   Spend(folder);
   real_->SyncDirectory(folder);
-  std::unique_lock lock(mutex_);
-  if (gate_ != Gate::kArmed) return;
-  gate_ = Gate::kHolding;
-  gate_changed_.notify_all();
-  gate_changed_.wait_for(lock, kPatience, [&] { return gate_ != Gate::kHolding; });
+  StopIf(Gate::kBeforeCommit);
 }
 
 void WatchedFileSystem::Read(const std::string& path, uint64_t offset, std::span<uint8_t> bytes) {
   Spend(path);
+  StopIf(Gate::kBeforeRead);
   bytes_read += std::ssize(bytes);
   real_->Read(path, offset, bytes);
 }
@@ -45,20 +42,23 @@ std::vector<FileSystem::Entry> WatchedFileSystem::List(const std::string& folder
   return real_->List(folder);
 }
 
-void WatchedFileSystem::HoldNextWrite() {
-  std::lock_guard lock(mutex_);
-  gate_ = Gate::kArmed;
-}
-
 bool WatchedFileSystem::WaitUntilHeld() {
   std::unique_lock lock(mutex_);
   return gate_changed_.wait_for(lock, kPatience, [&] { return gate_ == Gate::kHolding; });
 }
 
-void WatchedFileSystem::Release() {
+void WatchedFileSystem::SetGate(Gate gate) {
   std::lock_guard lock(mutex_);
-  gate_ = Gate::kOpen;
+  gate_ = gate;
   gate_changed_.notify_all();
+}
+
+void WatchedFileSystem::StopIf(Gate gate) {
+  std::unique_lock lock(mutex_);
+  if (gate_ != gate) return;
+  gate_ = Gate::kHolding;
+  gate_changed_.notify_all();
+  gate_changed_.wait_for(lock, kPatience, [&] { return gate_ != Gate::kHolding; });
 }
 
 void WatchedFileSystem::Spend(const std::string& path) {

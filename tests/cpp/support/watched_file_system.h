@@ -22,10 +22,11 @@ class WatchedFileSystem final : public FileSystem {
   std::vector<Entry> List(const std::string& folder) override;
 
   // Stops the next thread that has written its files and is about to commit them, until Release.
-  void HoldNextWrite();
-  // False if no write arrived in a generous time.
+  void HoldNextWrite() { SetGate(Gate::kBeforeCommit); }
+  void HoldNextRead() { SetGate(Gate::kBeforeRead); }
+  // False if no thread arrived in a generous time.
   bool WaitUntilHeld();
-  void Release();
+  void Release() { SetGate(Gate::kOpen); }
 
   // After this many more operations every one fails, as on a disk that has gone, until Repair.
   void FailAfter(int64_t operations) { operations_left_ = operations; }
@@ -35,8 +36,10 @@ class WatchedFileSystem final : public FileSystem {
   std::atomic<int64_t> files_created = 0;
 
  private:
-  enum class Gate { kOpen, kArmed, kHolding };
+  enum class Gate { kOpen, kBeforeCommit, kBeforeRead, kHolding };
 
+  void SetGate(Gate gate);
+  void StopIf(Gate gate);
   void Spend(const std::string& path);
 
   std::shared_ptr<FileSystem> real_;
