@@ -1,6 +1,5 @@
 """Spells options for Upwell's own statements, which take literals and no parameters."""
 
-import numbers
 from collections.abc import Mapping
 from typing import TypeAlias
 
@@ -15,12 +14,14 @@ def literal(value: OptionValue) -> str:
         return "NULL"
     if isinstance(value, bool):
         return "true" if value else "false"
-    if isinstance(value, numbers.Integral):
+    if isinstance(value, int):
         return str(int(value))
-    if isinstance(value, numbers.Real):
+    if isinstance(value, float):
         return repr(float(value))
     if isinstance(value, str):
         return quote_text(value)
+    if hasattr(value, "item"):  # A NumPy scalar.
+        return literal(value.item())
     raise TypeError(f"An option must be a bool, a number or a str, not {type(value).__name__}.")
 
 

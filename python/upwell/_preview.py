@@ -18,6 +18,8 @@ class Preview:
     rows: Sequence[Sequence[str | None]]
 
     def to_text(self) -> str:
+        if self._is_plan():
+            return "\n".join(plan or "" for _, plan in self.rows)
         lines = self._cells()
         widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
         lines.insert(2, ["-" * width for width in widths])
@@ -28,10 +30,15 @@ class Preview:
         def row(cells: list[str], tag: str) -> str:
             return f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
+        if self._is_plan():
+            return f"<pre>{html.escape(self.to_text())}</pre>"
         names, types, *rows = self._cells()
         head = row(names, "th") + row(types, "td")
         body = "".join(row(cells, "td") for cells in rows)
         return f"<table><thead>{head}</thead><tbody>{body}</tbody></table><p>{self._summary()}</p>"
+
+    def _is_plan(self) -> bool:
+        return list(self.names) == ["explain_key", "explain_value"]
 
     def _cells(self) -> list[list[str]]:
         lines = [self.names, self.types, *self.rows[:MAX_ROWS]]

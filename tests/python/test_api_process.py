@@ -68,6 +68,17 @@ def test_duckdb_works_in_the_same_process(run_python, imports):
     assert run_python(program) == "[(-10,)] 100000"
 
 
+def test_a_column_of_nothing_but_none(run_python):
+    program = """
+        import upwell
+        db = upwell.connect("db")
+        row = {"a": None, "b": []}
+        db.create_table("t", [row]).add([row])
+        print(db.sql("FROM t").fetchall())
+    """
+    assert run_python(program) == "[(None, []), (None, [])]"
+
+
 def test_threads_with_cursors_lose_no_update(db):
     db.sql("CREATE TABLE t AS SELECT 0 AS n")
 

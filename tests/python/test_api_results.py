@@ -1,5 +1,6 @@
 """Reading results: rows, Arrow, data frames, previews and notices."""
 
+import html
 import warnings
 from datetime import timedelta
 from decimal import Decimal
@@ -111,6 +112,13 @@ def test_previews_consume_nothing(db):
     assert result.fetchone() == (0,)
     assert repr(result).endswith("10\n(first 10 rows)")
     assert result.to_arrow()["i"].to_pylist() == list(range(1, 5000))
+
+
+def test_a_plan_is_shown_whole(db):
+    result = db.sql("EXPLAIN SELECT i FROM range(9) r(i) WHERE i < 3")
+    shown, page = repr(result), result._repr_html_()
+    assert shown == result.fetchall()[0][1]
+    assert page == f"<pre>{html.escape(shown)}</pre>"
 
 
 def test_html_is_escaped(db):

@@ -193,7 +193,7 @@ def test_import_and_export(db, t, tmp_path):
 def test_add_columns_is_one_commit_with_options_for_each(db, t):
     t.add_columns(
         computed={"a": "x * 2", "b": "a + 1", "c": "b + 1"},
-        auto_refresh_enabled=[True, False, True],
+        auto_refresh_enabled=[True, np.False_, True],
         auto_refresh_interval_seconds={"a": 60, "b": np.float32(0.5)},
         max_failed_fraction=0.5,
     )
