@@ -17,6 +17,8 @@ constexpr size_t kMeasuredRows = 10'000;
 // Columns are left out before any is made narrower than this.
 constexpr size_t kMinElidedWidth = 20;
 constexpr size_t kBorderWidth = 3;
+// So few rows are turned on their side sooner than lose columns.
+constexpr size_t kMaxRecords = 5;
 
 using Cells = std::vector<std::string>;
 
@@ -125,9 +127,43 @@ std::string Footer(int64_t shown_rows, int64_t rows, int64_t shown_columns, int6
   return footer + "\n";
 }
 
+// Each row as a list of names and values.
+std::string Records(const std::vector<Column>& columns, const std::vector<Cells>& rows,
+                    size_t max_width) {
+  std::vector<Cells> pairs;
+  for (const Cells& row : rows) {
+    if (!pairs.empty()) pairs.push_back({"", ""});
+    for (size_t i = 0; i < row.size(); ++i) pairs.push_back({Escape(columns[i].name), row[i]});
+  }
+  const Grid grid({{.name = "column"}, {.name = "value"}}, pairs,
+                  std::max(max_width, 2 * (kMinElidedWidth + kBorderWidth) + 1));
+  std::string out = grid.Header();
+  for (const Cells& pair : pairs) out += grid.Line(pair);
+  return out + grid.Bottom() + FormatCount(std::ssize(rows), "row") + "\n";
+}
+
+// A plan is a drawing already.
+bool IsPlan(const std::vector<Column>& columns) {
+  return columns.size() == 2 && columns[0].name == "explain_key" &&
+         columns[1].name == "explain_value";
+}
+
+void WritePlan(Result& result, const Sink& sink) {
+  for (std::vector<TextRow> rows; !(rows = result.NextTextRows()).empty();) {
+    for (const TextRow& row : rows) {
+      const std::string plan = EscapeLines(row[1].value_or(""));
+      sink(plan.ends_with('\n') ? plan : plan + "\n");
+    }
+  }
+}
+
 }  // namespace
 
 void WriteTable(Result& result, const TableLimits& limits, const Sink& sink) {
+  if (IsPlan(result.columns())) {
+    WritePlan(result, sink);
+    return;
+  }
   std::vector<Cells> rows = ReadRows(result, limits.rows > 0 ? limits.rows : kMeasuredRows);
   int64_t hidden_rows = 0;
   if (limits.rows > 0 && rows.size() >= limits.rows) {
@@ -136,6 +172,12 @@ void WriteTable(Result& result, const TableLimits& limits, const Sink& sink) {
   }
 
   const Grid grid(result.columns(), rows, limits.width);
+  const bool is_short = !rows.empty() && rows.size() <= kMaxRecords && hidden_rows == 0;
+  if (is_short && grid.shown_columns() < result.columns().size()) {
+    sink(Records(result.columns(), rows, limits.width));
+    return;
+  }
+
   std::string out = grid.Header();
   int64_t shown_rows = 0;
   for (; !rows.empty(); rows = ReadRows(result, 1)) {

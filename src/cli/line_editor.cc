@@ -1,6 +1,7 @@
 #include "cli/line_editor.h"
 
 #include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -42,6 +43,14 @@ bool IsPasting() {
   return ioctl(STDIN_FILENO, FIONREAD, &waiting_bytes) == 0 && waiting_bytes > 0;
 }
 
+// libedit misses a signal that comes between two reads. It undoes this when the line ends.
+void ReadCtrlCAsKey() {
+  termios modes{};
+  if (tcgetattr(STDIN_FILENO, &modes) != 0) return;
+  modes.c_cc[VINTR] = _POSIX_VDISABLE;
+  tcsetattr(STDIN_FILENO, TCSANOW, &modes);
+}
+
 void ShowChoices(const std::vector<std::string>& choices) {
   std::string text = "\n";
   for (size_t i = 0; i < std::min(choices.size(), kMaxChoicesShown); ++i) {
@@ -64,6 +73,8 @@ LineEditor::LineEditor(Completer completer)
   el_set(editor, EL_SIGNAL, 1);
   el_set(editor, EL_HIST, &history, history_.get());
   el_wset(editor, EL_ADDFN, L"upwell-complete", L"Complete a name", &OnTab);
+  el_wset(editor, EL_ADDFN, L"upwell-cancel", L"Drop the statement", &OnCancel);
+  el_set(editor, EL_BIND, "^C", "upwell-cancel", nullptr);
   // The keys that users of other shells expect.
   for (const auto& [key, action] : {std::pair{"^I", "upwell-complete"},
                                     {"^R", "em-inc-search-prev"},
@@ -84,9 +95,17 @@ LineEditor::Input LineEditor::Read(std::string prompt) {
   el_resize(editor_.get());
   // Left to libedit this comes after the prompt, and a quick key is read in the wrong mode.
   el_set(editor_.get(), EL_PREP_TERM, 1);
+  // Without editing, libedit neither binds keys nor restores the terminal's modes.
+  int is_editing = 0;
+  el_get(editor_.get(), EL_EDITMODE, &is_editing);
+  if (is_editing != 0 && IsTerminal(stdout)) ReadCtrlCAsKey();
   int size = 0;
-  if (const char* line = el_gets(editor_.get(), &size)) return {Input::Kind::kLine, line};
-  return {size < 0 && errno == EINTR ? Input::Kind::kCanceled : Input::Kind::kEnd};
+  errno = 0;
+  const char* line = el_gets(editor_.get(), &size);
+  if (std::exchange(was_canceled_, false) || (line == nullptr && errno == EINTR)) {
+    return {Input::Kind::kCanceled};
+  }
+  return line == nullptr ? Input{Input::Kind::kEnd} : Input{Input::Kind::kLine, line};
 }
 
 void LineEditor::Remember(const std::string& entry) {
@@ -113,6 +132,11 @@ LineEditor& LineEditor::From(EditLine* editor) {
 }
 
 char* LineEditor::OnPrompt(EditLine* editor) { return From(editor).prompt_.data(); }
+
+unsigned char LineEditor::OnCancel(EditLine* editor, int /*key*/) {
+  From(editor).was_canceled_ = true;
+  return CC_NEWLINE;
+}
 
 unsigned char LineEditor::OnTab(EditLine* editor, int /*key*/) {
   const LineInfo* info = el_line(editor);

@@ -28,18 +28,20 @@ class LineEditor {
   LineEditor(const LineEditor&) = delete;
   LineEditor& operator=(const LineEditor&) = delete;
 
-  // Ctrl-C gives kCanceled, provided that the caller handles the signal.
+  // Ctrl-C gives kCanceled.
   Input Read(std::string prompt);
   void Remember(const std::string& entry);
 
  private:
   static LineEditor& From(EditLine* editor);
   static char* OnPrompt(EditLine* editor);
+  static unsigned char OnCancel(EditLine* editor, int key);
   static unsigned char OnTab(EditLine* editor, int key);
   unsigned char CompleteWord(std::string_view line);
 
   Completer completer_;
   std::string prompt_;
+  bool was_canceled_ = false;
   std::filesystem::path history_file_;
   std::unique_ptr<History, decltype(&history_end)> history_;
   std::unique_ptr<EditLine, decltype(&el_end)> editor_;

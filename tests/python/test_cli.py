@@ -189,6 +189,11 @@ class TestFormats:
         assert lines[-3] == f"│ {'x' * 500} │"
         assert lines[-1] == "30,000 rows"
 
+    def test_a_plan_keeps_its_lines(self):
+        plan = sql("CREATE TABLE t (x INT); EXPLAIN UPDATE t SET x = 1")
+        assert "home.main.t" in plan
+        assert "\\n" not in plan
+
     def test_no_rows(self):
         query = "SELECT 1 AS x WHERE false"
         assert sql(query).endswith("└───┘\n0 rows\n")
@@ -263,6 +268,12 @@ class TestPipedShell:
         assert lines[3] == f"│ {'語' * 10}…  │ 1.0 │ {'9' * 25} │"
         assert len(lines[0]) == 60
         assert lines[-1].startswith("1 of 5,000 rows (.rows 0 for all), 3 of 4 columns")
+
+    def test_a_few_wide_rows_are_listed_whole(self):
+        columns = ", ".join(f"{i} AS column_{i}" for i in range(10))
+        lines = run("db", stdin=f".width 60\nSELECT {columns};").stdout.splitlines()
+        assert lines[3:-2] == [f"│ column_{i} │ {i}     │" for i in range(10)]
+        assert lines[-1] == "1 row"
 
 
 class TestImportAndExport:
