@@ -23,7 +23,8 @@ class Upwell(SqlEngine):
         self._db.open_table(table).upsert(data, on="id")
 
     def add_computed_column(self, table: str, column: str, expression: str) -> None:
-        self.execute(f"ALTER TABLE {table} ADD COLUMN {column} AS {expression}")
+        manual = "WITH (auto_refresh_enabled = false)"
+        self.execute(f"ALTER TABLE {table} ADD COLUMN {column} AS {expression} {manual}")
         self.refresh_column(table, column, expression)
 
     def refresh_column(self, table: str, column: str, expression: str) -> None:
