@@ -59,7 +59,9 @@ class Generator:
     def column(self, table, name):
         if self.random.random() < 0.4:
             first, second = self.random.sample(list(table.columns), 2)
-            return Column(name, expression=f"nullif(concat({{{first}}}, {{{second}}}), '')")
+            return Column(
+                name, expression=f"nullif(concat({{{first}}}::VARCHAR, {{{second}}}::VARCHAR), '')"
+            )
         type = self.random.choice([*VALUES, *WIDER])
         default = self.random.choice([None, self.value(type, "5")])
         return Column(name, type, default)
