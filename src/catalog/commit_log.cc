@@ -112,11 +112,16 @@ void ExpireHistory(SqlConnection& sql, ObjectId table, Sequence horizon,
   }
 }
 
-Sequence ReadLastExpiry(SqlConnection& sql, ObjectId table) {
-  return sql
-      .Scalar<Sequence>("SELECT max(sequence) FROM commits WHERE table_id = ? AND delta IS NULL",
-                        {table})
-      .value_or(Sequence{});
+LogPosition ReadLastExpiry(SqlConnection& sql, ObjectId table) {
+  // Expired commits are the oldest, so the first with a delta ends them.
+  LogPosition horizon;
+  sql.Run(R"(SELECT version, sequence FROM commits WHERE table_id = ?1 AND delta IS NULL
+               AND version <= coalesce((SELECT version FROM commits WHERE table_id = ?1
+                 AND delta IS NOT NULL ORDER BY version LIMIT 1), ?2)
+             ORDER BY version DESC LIMIT 1)",
+          {table, INT64_MAX},
+          [&](const SqlRow& row) { row.Into(horizon.version, horizon.sequence); });
+  return horizon;
 }
 
 void ReadAllDeltas(SqlConnection& sql, ObjectId table,

@@ -61,7 +61,7 @@ void WriteCheckpoint(SqlConnection& sql, ObjectId table, const Checkpoint& check
 void ExpireHistory(SqlConnection& sql, ObjectId table, Sequence horizon,
                    const std::vector<Sequence>& kept);
 // The horizon of the last expiry, or zero if there was none.
-Sequence ReadLastExpiry(SqlConnection& sql, ObjectId table);
+LogPosition ReadLastExpiry(SqlConnection& sql, ObjectId table);
 // Visits every delta that remains, and the checkpoints that stand in for the expired ones.
 void ReadAllDeltas(SqlConnection& sql, ObjectId table,
                    const std::function<void(const std::string&)>& visit);

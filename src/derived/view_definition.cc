@@ -105,8 +105,9 @@ ViewSources CurrentSources(Transaction& transaction, const ViewDefinition& defin
 bool IsBehind(Transaction& transaction, const Object& view, const ViewDefinition& definition) {
   SnapshotPtr rows = transaction.Table(view.id);
   return rows->sources.definition_id != definition.id ||
-         std::ranges::any_of(rows->sources.versions, [&](const auto& source) {
-           return transaction.Table(source.first)->data_version > source.second;
+         std::ranges::any_of(definition.sources, [&](const ViewSource& source) {
+           return transaction.Table(source.table)
+               ->HasChangedSince(rows->sources.versions.at(source.table), source.read);
          });
 }
 

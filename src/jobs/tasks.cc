@@ -41,10 +41,9 @@ std::map<ObjectId, std::optional<TableVersion>> VersionsNeededByViews(Transactio
   std::map<ObjectId, std::optional<TableVersion>> needed;
   for (const ObjectPtr& view : transaction.objects().OfKind(ObjectKind::kMaterializedView)) {
     if (!OptionReader::ForView(*view).Flag("auto_refresh_enabled")) continue;
+    if (!IsBehind(transaction, *view, ViewDefinition::Of(*view))) continue;
     SnapshotPtr rows = transaction.Table(view->id);
     for (const auto& [source, version] : rows->sources.versions) {
-      if (!transaction.objects().Find(source)) continue;
-      if (transaction.Table(source)->data_version <= version) continue;
       needed[source] = std::min(needed[source].value_or(version), version);
     }
   }

@@ -98,6 +98,12 @@ dd::unique_ptr<dd::SQLStatement> Client::Parse(const std::string& sql) const {
 dd::unique_ptr<dd::QueryResult> Client::Submit(dd::unique_ptr<dd::SQLStatement> statement,
                                                const Parameters& parameters) {
   BoundParameters values = BindParameters(context(), parameters);
+  try {
+    dd::PreparedStatement::VerifyParameters(values, statement->named_param_map, &context());
+  } catch (const dd::Exception& error) {
+    if (statement->type != dd::StatementType::PREPARE_STATEMENT)
+      Refuse(dd::ErrorData(error).RawMessage());
+  }
   dd::unique_ptr<dd::QueryResult> result = connection_.Submit(std::move(statement), values);
   ThrowIfFailed(*result);
   return result;

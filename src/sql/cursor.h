@@ -34,6 +34,10 @@ class Cursor {
   std::shared_ptr<arrow::Schema> ArrowSchema();
   std::shared_ptr<arrow::RecordBatch> NextBatch();
 
+  // Waits until no other thread is reading, and keeps them out.
+  std::unique_lock<std::recursive_mutex> Lock() { return std::unique_lock(mutex_); }
+  std::unique_lock<std::recursive_mutex> TryLock() { return {mutex_, std::try_to_lock}; }
+
   // Frees the connection by reading the rest of the rows into memory, or as many as fit in
   // `max_bytes`. An error is kept for whoever reads that far.
   void Drain(uint64_t max_bytes = UINT64_MAX);

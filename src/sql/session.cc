@@ -8,7 +8,9 @@
 namespace upwell::sql {
 namespace {
 
+// How much of an unread result closing keeps for its reader.
 constexpr uint64_t kKeptAtCloseBytes = 256 << 20;
+constexpr std::chrono::seconds kKeptAtCloseTime{1};
 
 // Whether DuckDB's own transaction holds work, such as rows of a temporary table.
 bool HasWorkOutsideUpwell(dd::ClientContext& context) {
@@ -31,6 +33,7 @@ CursorPtr Session::Statement(const std::function<CursorPtr()>& work) {
   if (is_closed_) Refuse("The connection is closed.");
   if (depth_ > 0) return work();
   if (CursorPtr earlier = std::exchange(streaming_, nullptr)) {
+    auto reading = earlier->Lock();
     StartMonitor();
     earlier->Drain();
     monitor_.Check();
@@ -212,16 +215,21 @@ void Session::Interrupt() {
 }
 
 void Session::Close() {
-  std::unique_lock lock(mutex_, std::try_to_lock);
-  while (!lock.owns_lock()) {
-    Interrupt();
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    std::ignore = lock.try_lock();
-  }
+  auto interrupt_until_locked = [&](std::unique_lock<std::recursive_mutex> lock) {
+    while (!lock.owns_lock() && !lock.try_lock()) {
+      Interrupt();
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    return lock;
+  };
+  auto turn = interrupt_until_locked({mutex_, std::try_to_lock});
   if (std::exchange(is_closed_, true)) return;
-  on_progress_ = nullptr;
-  StartMonitor();
-  if (CursorPtr running = std::exchange(streaming_, nullptr)) running->Drain(kKeptAtCloseBytes);
+  if (CursorPtr running = std::exchange(streaming_, nullptr)) {
+    auto reading = interrupt_until_locked(running->TryLock());
+    auto deadline = std::chrono::steady_clock::now() + kKeptAtCloseTime;
+    monitor_.Start([deadline] { return std::chrono::steady_clock::now() < deadline; });
+    running->Drain(kKeptAtCloseBytes);
+  }
   transaction_.reset();
   is_explicit_ = false;
   client_->arrow_sources().clear();

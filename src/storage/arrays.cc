@@ -4,6 +4,7 @@
 #include <arrow/array/concatenate.h>
 #include <arrow/array/util.h>
 #include <arrow/compute/api_vector.h>
+#include <arrow/compute/exec.h>
 #include <arrow/util/bitmap_ops.h>
 #include <arrow/util/byte_size.h>
 
@@ -11,6 +12,7 @@
 #include <numeric>
 
 #include "storage/arrow_status.h"
+#include "storage/buffer_pool.h"
 
 namespace upwell {
 namespace {
@@ -29,6 +31,12 @@ void WithWidth(int width, const Copy& copy) {
   if (width == 4) return copy(std::integral_constant<size_t, 4>());
   if (width == 8) return copy(std::integral_constant<size_t, 8>());
   copy(static_cast<size_t>(width));
+}
+
+ArrayPtr TakeByKernel(const arrow::Array& values, const arrow::Array& indices) {
+  arrow::compute::ExecContext context(BufferPool());
+  return Unwrap(arrow::compute::Take(values, indices, arrow::compute::TakeOptions::NoBoundsCheck(),
+                                     &context));
 }
 
 std::shared_ptr<arrow::Buffer> CopyValidity(const arrow::Array& array) {
@@ -89,7 +97,7 @@ ArrayPtr PatchDictionary(const arrow::DictionaryArray& base, const std::vector<P
 }  // namespace
 
 std::shared_ptr<arrow::Buffer> Allocate(int64_t bytes) {
-  return Unwrap(arrow::AllocateBuffer(bytes));
+  return Unwrap(arrow::AllocateBuffer(bytes, BufferPool()));
 }
 
 int ByteWidth(const arrow::DataType& type) {
@@ -108,7 +116,7 @@ int64_t ByteSize(const Batch& batch) {
 }
 
 ArrayPtr Nulls(const TypePtr& type, int64_t count) {
-  return Unwrap(arrow::MakeArrayOfNull(type, count));
+  return Unwrap(arrow::MakeArrayOfNull(type, count, BufferPool()));
 }
 
 ArrayPtr Int64Array(std::span<const uint64_t> values) {
@@ -132,7 +140,7 @@ Indices SortedOrder(std::span<const uint64_t> numbers) {
 ArrayPtr WithoutDictionary(const ArrayPtr& array) {
   if (!IsDictionary(*array)) return array;
   const auto& coded = static_cast<const arrow::DictionaryArray&>(*array);
-  return Unwrap(arrow::compute::Take(*coded.dictionary(), *coded.indices()));
+  return TakeByKernel(*coded.dictionary(), *coded.indices());
 }
 
 ArrayPtr Take(const ArrayPtr& array, std::span<const uint32_t> indices) {
@@ -140,8 +148,7 @@ ArrayPtr Take(const ArrayPtr& array, std::span<const uint32_t> indices) {
   int width = ByteWidth(*array->type());
   if (width == 0 || array->null_count() > 0) {
     arrow::UInt32Array wanted(count, arrow::Buffer::Wrap(indices.data(), count));
-    return Unwrap(
-        arrow::compute::Take(*array, wanted, arrow::compute::TakeOptions::NoBoundsCheck()));
+    return TakeByKernel(*array, wanted);
   }
   // Most takes are of a few plain numbers, where calling a compute kernel costs more than the work.
   std::shared_ptr<arrow::Buffer> values = Allocate(count * width);
@@ -159,7 +166,7 @@ ArrayPtr Combine(const std::vector<ArrayPtr>& arrays) {
   std::vector<ArrayPtr> plain;
   plain.reserve(arrays.size());
   for (const ArrayPtr& array : arrays) plain.push_back(WithoutDictionary(array));
-  return plain.size() == 1 ? plain[0] : Unwrap(arrow::Concatenate(plain));
+  return plain.size() == 1 ? plain[0] : Unwrap(arrow::Concatenate(plain, BufferPool()));
 }
 
 ArrayPtr NullExcept(const ArrayPtr& array, std::span<const uint32_t> kept) {
@@ -173,6 +180,14 @@ ArrayPtr NullExcept(const ArrayPtr& array, std::span<const uint32_t> kept) {
   data->buffers[0] = validity;
   data->null_count = arrow::kUnknownNullCount;
   return arrow::MakeArray(data);
+}
+
+ArrayPtr Compacted(const ArrayPtr& array) {
+  Indices all(array->length());
+  std::iota(all.begin(), all.end(), 0);
+  if (array->null_count() == 0) return Take(array, all);
+  return TakeByKernel(
+      *array, arrow::UInt32Array(array->length(), arrow::Buffer::Wrap(all), CopyValidity(*array)));
 }
 
 ArrayPtr ApplyPatches(const ArrayPtr& base, const std::vector<Patch>& patches) {

@@ -38,6 +38,9 @@ ArrayPtr Combine(const std::vector<ArrayPtr>& arrays);
 // A copy in which every value but those at `kept` is NULL.
 ArrayPtr NullExcept(const ArrayPtr& array, std::span<const uint32_t> kept);
 
+// A copy that holds no byte but its values: none under a NULL, and none from beside a slice.
+ArrayPtr Compacted(const ArrayPtr& array);
+
 // values[i] goes to index targets[i].
 struct Patch {
   ArrayPtr values;

@@ -2,8 +2,11 @@
 
 #include <arrow/array.h>
 
+#include <bit>
 #include <cmath>
 #include <limits>
+
+#include "storage/vectorized.h"
 
 namespace upwell {
 namespace {
@@ -17,32 +20,49 @@ bool Before(const Bounds::Limit& a, const Bounds::Limit& b) {
   return *x == *y ? std::signbit(*x) && !std::signbit(*y) : *x < *y;
 }
 
-template <typename T>
-void SetNumberLimits(const arrow::Array& array, Bounds& bounds) {
-  using Limits = std::numeric_limits<T>;
-  const T* values = array.data()->GetValues<T>(1);
-  T min = Limits::has_infinity ? Limits::infinity() : Limits::max();
-  T max = Limits::has_infinity ? -Limits::infinity() : Limits::min();
-  int has_nan = 0;
-  auto include = [&](T value) {
-    min = value < min ? value : min;
-    max = value > max ? value : max;
-    has_nan |= static_cast<int>(value != value);
-  };
+// Integers that sort as the numbers do, -0 before 0, since only integers' extremes vectorize. It is
+// its own inverse.
+template <typename Bits, bool IsFloat>
+Bits SortKey(Bits bits) {
+  if constexpr (IsFloat) return bits < 0 ? bits ^ std::numeric_limits<Bits>::max() : bits;
+  return bits;
+}
+
+template <typename Bits, bool IsFloat>
+[[gnu::always_inline]] inline std::pair<Bits, Bits> KeyRange(const arrow::Array& array,
+                                                             bool has_null) {
+  const auto* values = array.data()->GetValues<Bits>(1);
+  Bits min = std::numeric_limits<Bits>::max();
+  Bits max = std::numeric_limits<Bits>::min();
   int64_t count = array.length();
-  if (bounds.has_null) {
-    for (int64_t i = 0; i < count; ++i) {
-      if (array.IsValid(i)) include(values[i]);
-    }
-  } else {
-    for (int64_t i = 0; i < count; ++i) include(values[i]);
+  for (int64_t i = 0; has_null && i < count; ++i) {
+    if (array.IsNull(i)) continue;
+    min = std::min(min, SortKey<Bits, IsFloat>(values[i]));
+    max = std::max(max, SortKey<Bits, IsFloat>(values[i]));
   }
+  for (int64_t i = 0; !has_null && i < count; ++i) {
+    Bits key = SortKey<Bits, IsFloat>(values[i]);
+    min = key < min ? key : min;
+    max = key > max ? key : max;
+  }
+  return {min, max};
+}
+
+template <typename T>
+[[gnu::always_inline]] inline void SetNumberLimits(const arrow::Array& array, Bounds& bounds) {
   if constexpr (std::is_floating_point_v<T>) {
-    bounds.min = min == 0 ? -0.0 : double{min};
-    bounds.max = has_nan != 0 ? std::nan("") : max == 0 ? 0.0 : double{max};
-  } else if (std::in_range<int64_t>(max)) {
-    bounds.min = int64_t(min);
-    bounds.max = int64_t(max);
+    using Bits = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
+    auto [min_key, max_key] = KeyRange<Bits, true>(array, bounds.has_null);
+    double min = std::bit_cast<T>(SortKey<Bits, true>(min_key));
+    double max = std::bit_cast<T>(SortKey<Bits, true>(max_key));
+    // A NaN's key is at either end, by its sign.
+    bounds.min = std::isnan(min) ? -HUGE_VAL : min;
+    bounds.max = std::isnan(min) || std::isnan(max) ? std::nan("") : max;
+  } else {
+    auto [min, max] = KeyRange<T, false>(array, bounds.has_null);
+    if (!std::in_range<int64_t>(max)) return;
+    bounds.min = static_cast<int64_t>(+min);
+    bounds.max = static_cast<int64_t>(+max);
   }
 }
 
@@ -64,11 +84,7 @@ void SetTextLimits(const arrow::LargeBinaryArray& array, Bounds& bounds) {
   bounds.max = std::string(max.substr(0, Bounds::kTextBytes));
 }
 
-}  // namespace
-
-Bounds Bounds::Of(const arrow::Array& array) {
-  Bounds bounds{array.null_count() > 0, array.null_count() < array.length(), {}, {}};
-  if (!bounds.has_value) return bounds;
+UPWELL_VECTORIZED void SetLimits(const arrow::Array& array, Bounds& bounds) {
   switch (array.type_id()) {
     case arrow::Type::INT8:
       SetNumberLimits<int8_t>(array, bounds);
@@ -110,6 +126,13 @@ Bounds Bounds::Of(const arrow::Array& array) {
     default:
       break;
   }
+}
+
+}  // namespace
+
+Bounds Bounds::Of(const arrow::Array& array) {
+  Bounds bounds{array.null_count() > 0, array.null_count() < array.length(), {}, {}};
+  if (bounds.has_value) SetLimits(array, bounds);
   return bounds;
 }
 

@@ -10,6 +10,14 @@
 
 namespace upwell {
 
+// A run of a file's bytes that is read, and checked, as a whole. A file's extents cover all of it.
+struct Extent {
+  uint64_t offset = 0;
+  uint64_t bytes = 0;
+  uint64_t checksum = 0;
+  static auto Members(auto& self) { return std::tie(self.offset, self.bytes, self.checksum); }
+};
+
 struct StoredColumn {
   FieldId field{};
   // Which of the field's successive types the values have.
@@ -18,13 +26,14 @@ struct StoredColumn {
   uint64_t decoded_bytes = 0;
   Bounds bounds;
   std::vector<Bounds> group_bounds;  // Empty if the file has one group.
+  std::vector<Extent> extents;       // By group. Empty if inlined.
 
   const Bounds& BoundsOf(uint32_t group) const {
     return group_bounds.empty() ? bounds : group_bounds[group];
   }
   static auto Members(auto& self) {
     return std::tie(self.field, self.type_revision, self.is_dictionary, self.decoded_bytes,
-                    self.bounds, self.group_bounds);
+                    self.bounds, self.group_bounds, self.extents);
   }
 };
 
@@ -35,8 +44,7 @@ struct DataFile {
   std::string inlined;
   uint64_t stored_bytes = 0;
   uint64_t decoded_bytes = 0;
-  uint32_t footer_bytes = 0;
-  uint32_t footer_checksum = 0;
+  Extent footer;
   uint32_t rows = 0;
   uint32_t group_rows = 0;            // Of each group but the last.
   std::vector<StoredColumn> columns;  // In order of field id.
@@ -53,8 +61,7 @@ struct DataFile {
 
   static auto Members(auto& self) {
     return std::tie(self.id, self.path, self.inlined, self.stored_bytes, self.decoded_bytes,
-                    self.footer_bytes, self.footer_checksum, self.rows, self.group_rows,
-                    self.columns);
+                    self.footer, self.rows, self.group_rows, self.columns);
   }
 };
 

@@ -64,9 +64,10 @@ ArrayPtr FileReader::ReadParquet(const DataFile& file, uint32_t column, uint32_t
   auto reader = std::static_pointer_cast<ParquetReader>(cache_.Find(footer_key));
   if (!reader) {
     reader = std::make_shared<ParquetReader>(file_system_, file);
-    cache_.Insert(footer_key, reader, file.footer_bytes * kFooterExpansion);
+    cache_.Insert(footer_key, reader, static_cast<int64_t>(file.footer.bytes) * kFooterExpansion);
   }
-  ArrayPtr values = reader->Read(static_cast<int>(column), static_cast<int>(group));
+  ArrayPtr values = reader->Read(static_cast<int>(column), static_cast<int>(group),
+                                 file.columns[column].extents.at(group));
   if (values->length() != file.GroupEnd(group) - file.GroupBegin(group)) {
     throw StorageError("a group has the wrong number of rows");
   }

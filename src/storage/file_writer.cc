@@ -34,7 +34,7 @@ std::string ToIpc(const std::vector<ColumnValues>& columns, int64_t rows) {
   arrow::FieldVector fields;
   Batch arrays;
   for (const ColumnValues& column : columns) {
-    arrays.push_back(Combine(column.chunks));
+    arrays.push_back(Compacted(Combine(column.chunks)));
     fields.push_back(arrow::field("", arrays.back()->type()));
   }
   auto batch = arrow::RecordBatch::Make(arrow::schema(fields), rows, arrays);

@@ -22,9 +22,11 @@ class ParquetReader {
   ParquetReader(FileSystem& file_system, const DataFile& file);
   ~ParquetReader();
 
-  ArrayPtr Read(int column, int group) const;
+  ArrayPtr Read(int column, int group, const Extent& extent) const;
 
  private:
+  class Input;
+  std::shared_ptr<Input> input_;
   std::unique_ptr<parquet::arrow::FileReader> reader_;
 };
 

@@ -1,37 +1,55 @@
 #include <arrow/array.h>
 #include <arrow/chunked_array.h>
 #include <arrow/io/interfaces.h>
-#include <arrow/util/crc32.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/file_reader.h>
 
 #include <cstring>
+#include <map>
+#include <mutex>
 
 #include "storage/arrow_status.h"
+#include "storage/buffer_pool.h"
+#include "storage/checksum.h"
 #include "storage/parquet.h"
 
 namespace upwell {
-namespace {
 
-// Parquet reads by position alone, so this keeps no position and no open file.
-class Input : public arrow::io::RandomAccessFile {
+// Serves Parquet from extents that have been read and checked, for as long as their reader holds
+// them.
+class ParquetReader::Input : public arrow::io::RandomAccessFile {
  public:
   Input(FileSystem& file_system, const DataFile& file)
       : file_system_(file_system),
         path_(file.path),
         size_(static_cast<int64_t>(file.stored_bytes)) {}
 
+  std::shared_ptr<arrow::Buffer> Load(const Extent& extent) {
+    std::shared_ptr<arrow::Buffer> buffer = Allocate(static_cast<int64_t>(extent.bytes));
+    std::span bytes(buffer->mutable_data(), extent.bytes);
+    file_system_.Read(path_, extent.offset, bytes);
+    Checksum checksum;
+    checksum.Add(bytes);
+    if (checksum.Take() != extent.checksum)
+      throw StorageError("its bytes do not match their checksum");
+    std::scoped_lock lock(mutex_);
+    std::erase_if(loaded_, [](const auto& entry) { return entry.second.expired(); });
+    loaded_.emplace(extent.offset, buffer);
+    return buffer;
+  }
+
   using arrow::io::RandomAccessFile::ReadAt;
   arrow::Result<std::shared_ptr<arrow::Buffer>> ReadAt(int64_t position, int64_t size,
                                                        bool /*allow_short_read*/) override {
-    try {
-      std::shared_ptr<arrow::Buffer> buffer = Allocate(size);
-      file_system_.Read(path_, position, {buffer->mutable_data(), static_cast<size_t>(size)});
-      return buffer;
-    } catch (const Error& error) {
-      return arrow::Status::IOError(error.what());
+    std::scoped_lock lock(mutex_);
+    for (const auto& [offset, weak] : loaded_) {
+      std::shared_ptr<arrow::Buffer> buffer = weak.lock();
+      if (buffer && position >= offset && position + size <= offset + buffer->size()) {
+        return arrow::SliceBuffer(buffer, position - offset, size);
+      }
     }
+    return arrow::Status::IOError("a column lies outside its extent");
   }
   arrow::Result<std::shared_ptr<arrow::Buffer>> ReadAt(int64_t position, int64_t size) override {
     return ReadAt(position, size, false);
@@ -53,15 +71,14 @@ class Input : public arrow::io::RandomAccessFile {
   FileSystem& file_system_;
   std::string path_;
   int64_t size_;
+  std::mutex mutex_;
+  std::multimap<int64_t, std::weak_ptr<arrow::Buffer>> loaded_;
 };
 
+namespace {
+
 // A file ends with its metadata, the metadata's length and four magic bytes.
-std::shared_ptr<parquet::FileMetaData> ReadMetadata(Input& input, const DataFile& file) {
-  auto footer = Unwrap(
-      input.ReadAt(static_cast<int64_t>(file.stored_bytes - file.footer_bytes), file.footer_bytes));
-  if (arrow::internal::crc32(0, footer->data(), footer->size()) != file.footer_checksum) {
-    throw StorageError("the footer does not match its checksum");
-  }
+std::shared_ptr<parquet::FileMetaData> ParseFooter(const std::shared_ptr<arrow::Buffer>& footer) {
   const uint8_t* end = footer->data() + footer->size() - 8;
   uint32_t length = 0;
   std::memcpy(&length, end, sizeof length);
@@ -86,12 +103,10 @@ ArrayPtr WithLargeDictionary(const ArrayPtr& array) {
 
 }  // namespace
 
-ParquetReader::ParquetReader(FileSystem& file_system, const DataFile& file) {
-  auto input = std::make_shared<Input>(file_system, file);
-  std::shared_ptr<parquet::FileMetaData> metadata = ReadMetadata(*input, file);
-  parquet::ReaderProperties properties;
-  properties.set_page_checksum_verification(true);
-
+ParquetReader::ParquetReader(FileSystem& file_system, const DataFile& file)
+    : input_(std::make_shared<Input>(file_system, file)) {
+  std::shared_ptr<parquet::FileMetaData> metadata = ParseFooter(input_->Load(file.footer));
+  parquet::ReaderProperties properties(BufferPool());
   parquet::ArrowReaderProperties arrow_properties(/*use_threads=*/false);
   arrow_properties.set_pre_buffer(false);
   arrow_properties.set_binary_type(arrow::Type::LARGE_BINARY);
@@ -102,13 +117,14 @@ ParquetReader::ParquetReader(FileSystem& file_system, const DataFile& file) {
     arrow_properties.set_read_dictionary(leaf, file.columns.at(column).is_dictionary);
   }
   reader_ = Unwrap(parquet::arrow::FileReader::Make(
-      arrow::default_memory_pool(), parquet::ParquetFileReader::Open(input, properties, metadata),
+      BufferPool(), parquet::ParquetFileReader::Open(input_, properties, metadata),
       arrow_properties));
 }
 
 ParquetReader::~ParquetReader() = default;
 
-ArrayPtr ParquetReader::Read(int column, int group) const {
+ArrayPtr ParquetReader::Read(int column, int group, const Extent& extent) const {
+  std::shared_ptr<arrow::Buffer> held = input_->Load(extent);
   std::shared_ptr<arrow::ChunkedArray> values;
   Check(reader_->RowGroup(group)->Column(column)->Read(&values));
   std::vector<ArrayPtr> chunks = values->chunks();

@@ -1,29 +1,31 @@
 #include <arrow/array.h>
 #include <arrow/chunked_array.h>
 #include <arrow/io/interfaces.h>
-#include <arrow/util/crc32.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/arrow/writer.h>
 
 #include <unordered_set>
 
 #include "storage/arrow_status.h"
+#include "storage/buffer_pool.h"
+#include "storage/checksum.h"
 #include "storage/parquet.h"
 
 namespace upwell {
 namespace {
 
-// Gathers Parquet's many small writes into large ones, and keeps what follows the last group.
+// Gathers Parquet's many small writes into large ones, and checksums them.
 class Output : public arrow::io::OutputStream {
  public:
   explicit Output(WritableFile& file) : file_(file) {}
 
   using arrow::io::OutputStream::Write;
   arrow::Status Write(const void* data, int64_t size) override {
-    constexpr size_t kBufferBytes = 256 << 10;
+    constexpr size_t kBufferBytes = 128 << 10;
     std::span bytes(static_cast<const uint8_t*>(data), size);
     position_ += size;
-    if (in_footer_ || bytes.size() + buffer_.size() < kBufferBytes) {
+    checksum_.Add(bytes);
+    if (bytes.size() + buffer_.size() < kBufferBytes) {
       buffer_.insert(buffer_.end(), bytes.begin(), bytes.end());
       return arrow::Status::OK();
     }
@@ -39,27 +41,22 @@ class Output : public arrow::io::OutputStream {
   arrow::Status Close() override { return arrow::Status::OK(); }
   bool closed() const override { return false; }
 
-  void StartFooter() {
-    Drain();
-    in_footer_ = true;
+  // The bytes written since the last call.
+  Extent EndExtent() {
+    uint64_t start = std::exchange(extent_start_, position_);
+    return {start, position_ - start, checksum_.Take()};
   }
-  void Finish(DataFile& file) {
-    file.stored_bytes = position_;
-    file.footer_bytes = buffer_.size();
-    file.footer_checksum = arrow::internal::crc32(0, buffer_.data(), buffer_.size());
-    Drain();
-  }
-
- private:
   void Drain() {
     file_.Write(buffer_);
     buffer_.clear();
   }
 
+ private:
   WritableFile& file_;
   std::vector<uint8_t> buffer_;
   int64_t position_ = 0;
-  bool in_footer_ = false;
+  uint64_t extent_start_ = 0;
+  Checksum checksum_;
 };
 
 // Judged on a sample from across the column, since building a dictionary in vain is slow.
@@ -122,7 +119,7 @@ void WriteParquet(const std::vector<ColumnValues>& columns, WritableFile& output
       ->disable_statistics()
       ->disable_write_page_index()
       ->set_size_statistics_level(parquet::SizeStatisticsLevel::None)
-      ->enable_page_checksum()
+      ->memory_pool(BufferPool())
       ->write_batch_size(std::clamp<int64_t>(file.group_rows / 16, 1, 4096))
       ->max_rows_per_page(file.group_rows)
       ->created_by("upwell");
@@ -134,18 +131,20 @@ void WriteParquet(const std::vector<ColumnValues>& columns, WritableFile& output
   }
 
   auto stream = std::make_shared<Output>(output);
-  auto writer = Unwrap(parquet::arrow::FileWriter::Open(schema, arrow::default_memory_pool(),
-                                                        stream, properties.build()));
+  auto writer =
+      Unwrap(parquet::arrow::FileWriter::Open(schema, BufferPool(), stream, properties.build()));
   for (uint32_t group = 0; group < file.GroupCount(); ++group) {
     Check(writer->NewRowGroup());
-    for (const auto& column : values) {
+    for (size_t i = 0; i < values.size(); ++i) {
       int64_t begin = file.GroupBegin(group);
-      Check(writer->WriteColumnChunk(column, begin, file.GroupEnd(group) - begin));
+      Check(writer->WriteColumnChunk(values[i], begin, file.GroupEnd(group) - begin));
+      file.columns[i].extents.push_back(stream->EndExtent());
     }
   }
-  stream->StartFooter();
   Check(writer->Close());
-  stream->Finish(file);
+  stream->Drain();
+  file.footer = stream->EndExtent();
+  file.stored_bytes = file.footer.offset + file.footer.bytes;
 }
 
 }  // namespace upwell

@@ -21,13 +21,14 @@ struct Delta {
   SnapshotHeader header;
   bool stands_alone = false;
   std::optional<SchemaPtr> schema;
+  std::map<FieldId, TableVersion> field_versions;
   std::vector<FragmentEdit> edits;
   std::vector<FileId> removed;
   std::map<uint64_t, FragmentPtr> added;  // By index in the new snapshot.
 
   static auto Members(auto& self) {
-    return std::tie(self.header, self.stands_alone, self.schema, self.edits, self.removed,
-                    self.added);
+    return std::tie(self.header, self.stands_alone, self.schema, self.field_versions, self.edits,
+                    self.removed, self.added);
   }
 };
 
@@ -69,6 +70,9 @@ FragmentPtr Apply(const FragmentEdit& edit, Fragment fragment) {
 std::string EncodeDelta(const Snapshot* before, const Snapshot& after) {
   Delta delta{.header = after, .stands_alone = before == nullptr};
   if (before == nullptr || before->schema != after.schema) delta.schema = after.schema;
+  for (const auto& [field, version] : after.field_versions) {
+    if (before == nullptr || version > before->version) delta.field_versions[field] = version;
+  }
 
   // Fragments that stay keep their order, so one walk over both lists finds them.
   const std::vector<FragmentPtr> none;
@@ -108,6 +112,8 @@ void ApplyDelta(std::string_view delta_bytes, Snapshot& snapshot) {
   static_cast<SnapshotHeader&>(snapshot) = std::move(delta.header);
   if (delta.schema) snapshot.schema = *delta.schema;
   if (!snapshot.schema) Decoder::Fail();
+  for (const auto& [field, version] : delta.field_versions)
+    snapshot.field_versions[field] = version;
 
   std::vector<FragmentPtr>& fragments = snapshot.fragments;
   if (delta.stands_alone) fragments.clear();

@@ -142,7 +142,10 @@ void Draft::Seal(Sequence sequence) {
   snapshot.sequence = sequence;
   if (!makes_version) return;
   snapshot.version = Next(base_->version);
-  if (ChangesSchema() || !change_.empty()) snapshot.data_version = snapshot.version;
+  if (change_.replaced || !change_.inserted.empty() || !change_.deleted.empty())
+    snapshot.rows_version = snapshot.version;
+  for (const auto& [field, rows] : change_.updated)
+    snapshot.field_versions[field] = snapshot.version;
   if (IsWriter()) snapshot.writer_version = snapshot.version;
   if (ChangesSchema()) snapshot.schema_version = snapshot.version;
 }

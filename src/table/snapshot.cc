@@ -77,6 +77,13 @@ Bounds Fragment::BoundsOf(const Field& field, Span span) const {
   return bounds;
 }
 
+bool Snapshot::HasChangedSince(TableVersion earlier, const std::vector<FieldId>& fields) const {
+  return rows_version > earlier || std::ranges::any_of(fields, [&](FieldId field) {
+           auto changed = field_versions.find(field);
+           return changed != field_versions.end() && changed->second > earlier;
+         });
+}
+
 const Fragment* Snapshot::Find(FileId fragment) const {
   auto found = std::ranges::find(fragments, fragment, &Fragment::id);
   return found == fragments.end() ? nullptr : found->get();

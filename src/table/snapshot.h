@@ -80,16 +80,16 @@ struct ViewSources {
 
 struct SnapshotHeader {
   TableVersion version{};
-  // The last version that changed a value or the schema, the last that a user's statement made,
-  // and the last that changed the schema.
-  TableVersion data_version{};
+  // The last version that added or removed a row, the last that a user's statement made, and the
+  // last that changed the schema.
+  TableVersion rows_version{};
   TableVersion writer_version{};
   TableVersion schema_version{};
   RowId next_row_id = 0;
   ViewSources sources;
 
   static auto Members(auto& self) {
-    return std::tie(self.version, self.data_version, self.writer_version, self.schema_version,
+    return std::tie(self.version, self.rows_version, self.writer_version, self.schema_version,
                     self.next_row_id, self.sources);
   }
 };
@@ -100,11 +100,15 @@ struct Snapshot : SnapshotHeader {
   Sequence sequence{};
   SchemaPtr schema;
   std::vector<FragmentPtr> fragments;
+  // The last version that changed a cell of each field.
+  std::map<FieldId, TableVersion> field_versions;
   // The size of the last checkpoint, and what replaying the commits since then costs in that unit.
   uint64_t checkpoint_bytes = 0;
   uint64_t replay_bytes = 0;
 
   LogPosition position() const { return {version, sequence}; }
+  // Whether a query of these fields could give another answer than it did at that version.
+  bool HasChangedSince(TableVersion earlier, const std::vector<FieldId>& fields) const;
   const Fragment* Find(FileId fragment) const;
   uint64_t RowCount() const;
   uint64_t PendingCount(FieldId field) const;

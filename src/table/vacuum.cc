@@ -22,7 +22,10 @@ TableVersion HorizonByAge(SqlConnection& sql, ObjectId table, Instant now, Durat
   // With no retention even a commit stamped by a clock that ran ahead is superseded.
   auto commit =
       FindVersionAt(sql, table, retention == Duration() ? Instant::max() : now - retention);
-  TableVersion horizon = commit ? commit->version : TableVersion{};
+  // What a tag kept from an earlier expiry was superseded long before the version that follows it
+  // now.
+  TableVersion horizon =
+      std::max(commit ? commit->version : TableVersion{}, ReadLastExpiry(sql, table).version);
   return std::min(horizon, needed_from.value_or(horizon));
 }
 
@@ -102,7 +105,7 @@ class Vacuumer {
     std::set<std::string> used;
     Sequence last_expiry{};
     store_.catalog().Read([&](SqlConnection& sql) {
-      last_expiry = ReadLastExpiry(sql, table_);
+      last_expiry = ReadLastExpiry(sql, table_).sequence;
       ReadAllDeltas(sql, table_, [&](const std::string& delta) {
         for (const DataFilePtr& file : FilesIn(delta)) used.insert(file->path);
       });

@@ -60,6 +60,11 @@ std::vector<dd::idx_t> TableEntry::PlainColumns() const {
 void TableEntry::RequireWritable(std::string_view statement) const {
   RequireTable(object(), statement);
   if (shape_.old_version) Refuse(statement, " cannot change an old version. Use RESTORE TABLE.");
+  auto written = client_.context().ActiveTransaction().ModifiedDatabase();
+  if (written && written->GetName() != catalog.GetName()) {
+    Refuse("A transaction writes to one workspace, and this one has written to ",
+           Text(written->GetName()), ".");
+  }
   client_.transaction().store().catalog().RequireWritable();
 }
 

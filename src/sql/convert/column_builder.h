@@ -6,6 +6,7 @@
 
 #include "sql/duckdb.h"
 #include "storage/arrays.h"
+#include "storage/buffer_pool.h"
 
 namespace upwell::sql {
 
@@ -35,8 +36,8 @@ class ColumnBuilder {
   int64_t last_value_bytes_ = 0;
   arrow::TypedBufferBuilder<bool> validity_;  // Filled only as far as the last NULL.
   arrow::TypedBufferBuilder<bool> flags_;
-  arrow::TypedBufferBuilder<int64_t> offsets_;
-  arrow::BufferBuilder values_;
+  arrow::TypedBufferBuilder<int64_t> offsets_{BufferPool()};
+  arrow::BufferBuilder values_{BufferPool()};
   std::vector<ColumnBuilder> children_;
 };
 

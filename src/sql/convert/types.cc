@@ -69,6 +69,7 @@ bool IsPackedArray(const dd::LogicalType& type) {
 }
 
 TypePtr StorageTypeOf(const dd::LogicalType& type) {
+  if (type.id() == Id::SQLNULL) return arrow::int32();
   if (type.id() < Id::BOOLEAN || type.id() == Id::VARIANT || type.id() == Id::GEOMETRY ||
       type.id() == Id::POINTER || type.IsAggregateState()) {
     return nullptr;

@@ -8,6 +8,8 @@
 #include "sql/parse/names.h"
 #include "sql/plan/rules.h"
 #include "sql/scan/functions.h"
+#include "sql/statements/alter.h"
+#include "sql/statements/loading.h"
 #include "sql/statements/objects.h"
 
 namespace upwell::sql {
@@ -63,14 +65,38 @@ void CompleteColumns(Client& client, const ObjectPtr& table, dd::vector<dd::Iden
   for (const Field* field : schema->Plain()) columns.emplace_back(field->name);
 }
 
-void AdaptUpdate(Client& client, dd::UpdateQueryNode& update) {
-  if (update.from_table) RefuseJoinedUpdate();
-  FindTarget(client, "UPDATE", *update.table);
+void RefuseRepeats(const dd::UpdateSetInfo& set) {
   dd::identifier_set_t assigned;
-  for (const dd::Identifier& column : update.set_info->columns) {
+  for (const dd::Identifier& column : set.columns) {
     if (!assigned.insert(column).second)
       Refuse("Column \"", Text(column), "\" is assigned more than once.");
   }
+}
+
+// An UPDATE arm with no SET list assigns the source's columns in order, to those that are not
+// computed.
+dd::unique_ptr<dd::UpdateSetInfo> AssignByPosition(Client& client, const ObjectPtr& table,
+                                                   const dd::TableRef& source) {
+  auto set = dd::make_uniq<dd::UpdateSetInfo>();
+  CompleteColumns(client, table, set->columns, true);
+  if (set->columns.empty()) return nullptr;
+  bool is_bare = source.alias.empty() && source.type == dd::TableReferenceType::BASE_TABLE;
+  const dd::Identifier& alias = is_bare ? source.Cast<dd::BaseTableRef>().Table() : source.alias;
+  for (const SourceColumn& column : DescribeSource(client, source.ToString())) {
+    set->expressions.push_back(dd::make_uniq<dd::ColumnRefExpression>(
+        dd::Identifier(column.name), alias.empty() ? dd::Identifier("unnamed_subquery") : alias));
+  }
+  if (set->expressions.size() != set->columns.size()) {
+    Refuse("The source has ", set->expressions.size(), " columns, and ", table->name.ToString(),
+           " has ", set->columns.size(), " that are not computed.");
+  }
+  return set;
+}
+
+void AdaptUpdate(Client& client, dd::UpdateQueryNode& update) {
+  if (update.from_table) RefuseJoinedUpdate();
+  FindTarget(client, "UPDATE", *update.table);
+  RefuseRepeats(*update.set_info);
 }
 
 void AdaptInsert(Client& client, dd::InsertQueryNode& insert) {
@@ -91,6 +117,11 @@ void AdaptMerge(Client& client, dd::MergeQueryNode& merge) {
   for (auto& [when, actions] : merge.actions) {
     for (dd::unique_ptr<dd::MergeIntoAction>& action : actions) {
       bool by_position = action->column_order == dd::InsertColumnOrder::INSERT_BY_POSITION;
+      if (action->update_info) {
+        RefuseRepeats(*action->update_info);
+      } else if (action->action_type == dd::MergeActionType::MERGE_UPDATE && by_position) {
+        action->update_info = AssignByPosition(client, table, *merge.source);
+      }
       if (action->action_type == dd::MergeActionType::MERGE_INSERT) {
         CompleteColumns(client, table, action->insert_columns,
                         by_position && !action->default_values);
@@ -139,6 +170,28 @@ void AdaptExplain(Client& client, dd::ExplainStatement& explain) {
   if (type != Type::CREATE_STATEMENT) AdaptStatement(client, *explain.stmt);
 }
 
+template <typename Info>
+Info* AlterOf(dd::SQLStatement& statement) {
+  if (statement.type != Type::ALTER_STATEMENT) return nullptr;
+  return dynamic_cast<Info*>(statement.Cast<dd::AlterStatement>().info.get());
+}
+
+// DuckDB turns ADD COLUMN with any default but a literal into ADD, UPDATE and SET DEFAULT. Only a
+// default that differs for each row needs that.
+void AdaptParts(Client& client, dd::vector<dd::unique_ptr<dd::SQLStatement>>& parts) {
+  auto* add = parts.size() >= 3 ? AlterOf<dd::AddColumnInfo>(*parts[0]) : nullptr;
+  auto* set_default = add != nullptr ? AlterOf<dd::SetDefaultInfo>(*parts[2]) : nullptr;
+  if (set_default != nullptr && FindRelation(client, PartsOf(add->GetQualifiedName()))) {
+    bool varies = false;
+    client.WithCatalog(
+        [&] { varies = BindDefault(client, *set_default->expression)->IsVolatile(); });
+    if (varies) return;
+    add->new_column.SetDefaultValue(std::move(set_default->expression));
+    parts.erase(parts.begin() + 1, parts.begin() + 3);
+  }
+  for (auto& part : parts) AdaptStatement(client, *part);
+}
+
 bool HasAssignments(Type type) {
   return type == Type::UPDATE_STATEMENT || type == Type::MERGE_INTO_STATEMENT;
 }
@@ -176,11 +229,14 @@ void AdaptStatement(Client& client, dd::SQLStatement& statement) {
           found != prepared.end() && HasAssignments(found->second->statement_type);
       return;
     }
-    case Type::MULTI_STATEMENT:
-      for (auto& part : statement.Cast<dd::MultiStatement>().statements) {
-        if (part->type != Type::UPDATE_STATEMENT) AdaptStatement(client, *part);
-      }
+    case Type::ALTER_STATEMENT: {
+      auto* alter = AlterOf<dd::AddConstraintInfo>(statement);
+      if (alter != nullptr && FindRelation(client, PartsOf(alter->GetQualifiedName())))
+        RefuseConstraint(*alter->constraint);
       return;
+    }
+    case Type::MULTI_STATEMENT:
+      return AdaptParts(client, statement.Cast<dd::MultiStatement>().statements);
     case Type::DETACH_STATEMENT: {
       const std::string& name = Text(statement.Cast<dd::DetachStatement>().info->name);
       if (client.transaction().objects().Find(ObjectKind::kWorkspace, {name})) {

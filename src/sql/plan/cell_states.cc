@@ -187,12 +187,20 @@ class Resolver {
 
   // The conditions on plain columns go first, whatever order the optimizer gives the rest.
   void GuardFilter(dd::LogicalFilter& filter) {
+    bool reads_missing = false;
+    for (ExpressionPtr& condition : filter.expressions) reads_missing |= Guard(condition);
+    if (!reads_missing) return;
+    // The outcome of an IN subquery is about to be used twice, so it must stay a column.
+    ForEachOperator(filter, [](dd::LogicalOperator& op) {
+      auto* join = dynamic_cast<dd::LogicalComparisonJoin*>(&op);
+      if (join != nullptr) join->convert_mark_to_semi = false;
+    });
     filter.SplitPredicates();
     Expressions plain;
     ExpressionPtr narrowing;
     ExpressionPtr guarded;
     for (ExpressionPtr& condition : filter.expressions) {
-      if (Guard(condition) || condition->IsVolatile()) {
+      if (condition->IsVolatile()) {
         guarded = And(std::move(guarded), std::move(condition));
       } else {
         narrowing = And(std::move(narrowing), condition->Copy());

@@ -40,6 +40,46 @@ ArrayPtr ReadStates(const CellStates& states, Span span, const Indices* offsets)
   return offsets == nullptr ? all : Take(all, *offsets);
 }
 
+// Narrows the range to what the condition allows. False if it is more than comparisons with
+// constants.
+bool Narrow(const dd::Expression& condition, const dd::LogicalType& type, IntegerRange& range) {
+  using enum dd::ExpressionType;
+  if (condition.GetExpressionType() == CONJUNCTION_AND) {
+    return std::ranges::all_of(
+        condition.Cast<dd::BoundConjunctionExpression>().GetChildren(),
+        [&](const ExpressionPtr& part) { return Narrow(*part, type, range); });
+  }
+  dd::ExpressionType comparison = condition.GetExpressionType();
+  bool has_min = comparison == COMPARE_GREATERTHAN || comparison == COMPARE_GREATERTHANOREQUALTO;
+  bool has_max = comparison == COMPARE_LESSTHAN || comparison == COMPARE_LESSTHANOREQUALTO;
+  if (!has_min && !has_max && comparison != COMPARE_EQUAL) return false;
+  auto constant = dd::ExpressionFilter::TryGetColumnConstantComparison(
+      condition.Cast<dd::BoundFunctionExpression>(), comparison);
+  if (!constant || constant->GetValue().IsNull() || constant->GetValue().type() != type)
+    return false;
+  int64_t limit = type.InternalType() == dd::PhysicalType::INT32
+                      ? constant->GetValue().GetValueUnsafe<int32_t>()
+                      : constant->GetValue().GetValueUnsafe<int64_t>();
+  if (limit == INT64_MIN || limit == INT64_MAX) return false;
+  // `comparison` now has the column on its left.
+  if (comparison != COMPARE_LESSTHAN && comparison != COMPARE_LESSTHANOREQUALTO) {
+    range.min = std::max(range.min, comparison == COMPARE_GREATERTHAN ? limit + 1 : limit);
+  }
+  if (comparison != COMPARE_GREATERTHAN && comparison != COMPARE_GREATERTHANOREQUALTO) {
+    range.max = std::min(range.max, comparison == COMPARE_LESSTHAN ? limit - 1 : limit);
+  }
+  return true;
+}
+
+std::optional<IntegerRange> AsRange(const ScanPlan::Filter& filter) {
+  dd::PhysicalType physical = filter.type.InternalType();
+  bool is_integer = (physical == dd::PhysicalType::INT32 || physical == dd::PhysicalType::INT64) &&
+                    filter.type.id() != dd::LogicalTypeId::TIME_TZ;
+  IntegerRange range;
+  return is_integer && Narrow(*filter.expression->expr, filter.type, range) ? std::optional(range)
+                                                                            : std::nullopt;
+}
+
 }  // namespace
 
 dd::FilterPropagateResult ScanPlan::Judge(dd::ClientContext& context, const Filter& filter,
@@ -67,13 +107,16 @@ SpanReader::SpanReader(dd::ClientContext& context, const ScanPlan& plan)
   for (const ScanPlan::Filter& filter : plan.filters) {
     // Such a filter is only a hint for skipping.
     if (dd::ExpressionFilter::IsRootNonSelectivityOptionalFilter(*filter.expression)) continue;
-    filters_.push_back({&filter, dd::TableFilterState::Initialize(context, *filter.expression),
-                        dd::make_uniq<dd::DataChunk>()});
-    filters_.back().values->Initialize(context, {filter.type});
+    RunningFilter& running = filters_.emplace_back(RunningFilter{&filter, AsRange(filter)});
+    if (running.range) continue;
+    running.state = dd::TableFilterState::Initialize(context, *filter.expression);
+    running.values = dd::make_uniq<dd::DataChunk>();
+    running.values->Initialize(context, {filter.type});
   }
-  // A filter that can fail sees only the rows that the others let through.
-  std::ranges::stable_partition(filters_,
-                                [](const RunningFilter& f) { return !f.state->can_throw; });
+  // The cheapest go first, and one that can fail sees only the rows that the others let through.
+  std::ranges::stable_sort(filters_, {}, [](const RunningFilter& running) {
+    return running.range ? 0 : running.state->can_throw ? 2 : 1;
+  });
 }
 
 void SpanReader::Open(Morsel morsel) {
@@ -85,17 +128,17 @@ void SpanReader::Open(Morsel morsel) {
   next_row_ = row_count_ = 0;
   // Asked again, because the limit of a running top-N tightens its filter.
   if (plan_.CanSkip(context_, *fragment_, span)) return;
-  if (fragment_->deleted.CountIn(span.begin, span.end) > 0) {
-    rows_ =
-        (Bitmap::Range(span.begin, span.end) - fragment_->deleted).OffsetsIn(span.begin, span.end);
-  }
+  bool has_deleted = fragment_->deleted.CountIn(span.begin, span.end) > 0;
   for (RunningFilter& running : filters_) {
+    // A range cannot fail on a deleted row, and usually leaves far fewer rows to look up.
+    if (!running.range && std::exchange(has_deleted, false)) RemoveDeleted();
     if (rows_ && rows_->empty()) return;
     if (plan_.Judge(context_, *running.filter, *fragment_, span) !=
         dd::FilterPropagateResult::FILTER_ALWAYS_TRUE) {
       Apply(running);
     }
   }
+  if (has_deleted) RemoveDeleted();
   row_count_ = rows_ ? rows_->size() : span.size();
   if (row_count_ == 0) return;
   for (dd::column_t column : plan_.outputs) {
@@ -128,17 +171,55 @@ dd::idx_t SpanReader::SelectWindow(uint32_t first, size_t& next,
   return end - begin;
 }
 
+void SpanReader::RemoveDeleted() {
+  Span span = morsel_.span;
+  if (rows_ && rows_->size() < 16) {
+    std::erase_if(*rows_,
+                  [&](uint32_t row) { return fragment_->deleted.Contains(span.begin + row); });
+    return;
+  }
+  Indices deleted = fragment_->deleted.OffsetsIn(span.begin, span.end);
+  deleted.push_back(span.size());
+  if (rows_) {
+    auto next = deleted.begin();
+    std::erase_if(*rows_, [&](uint32_t row) {
+      while (*next < row) ++next;
+      return *next == row;
+    });
+    return;
+  }
+  auto out = rows_.emplace(span.size() + 1 - deleted.size()).begin();
+  uint32_t first = 0;
+  for (uint32_t end : deleted) {
+    std::iota(out, out + (end - first), first);
+    out += end - first;
+    first = end + 1;
+  }
+}
+
 void SpanReader::Apply(RunningFilter& running) {
   ArrayPtr array = Read(running.filter->column);
+  Indices passed = running.range ? SelectRange(*array, *running.range)
+                                 : Evaluate(running, array, rows_ && !IsSparse());
+  if (IsSparse()) {
+    for (uint32_t& row : passed) row = (*rows_)[row];
+  } else if (rows_ && running.range) {
+    Indices both;
+    std::ranges::set_intersection(passed, *rows_, std::back_inserter(both));
+    passed = std::move(both);
+  }
+  if (passed.size() < morsel_.span.size()) rows_ = std::move(passed);
+}
+
+Indices SpanReader::Evaluate(RunningFilter& running, const ArrayPtr& array,
+                             bool at_rows_left) const {
   ColumnView view(array);
-  const Indices* gathered = rows_ && IsSparse() ? &*rows_ : nullptr;
   Indices passed;
   size_t next = 0;
   for (uint32_t first = 0; first < array->length(); first += kVectorRows) {
     dd::idx_t count = std::min<int64_t>(kVectorRows, array->length() - first);
     dd::SelectionVector selection;
-    dd::idx_t selected =
-        rows_ && gathered == nullptr ? SelectWindow(first, next, selection) : count;
+    dd::idx_t selected = at_rows_left ? SelectWindow(first, next, selection) : count;
     if (selected == 0) continue;
     running.values->Reset();
     view.Show(first, count, running.values->data[0]);
@@ -150,10 +231,7 @@ void SpanReader::Apply(RunningFilter& running) {
   }
   // A filter with OR gives its rows branch by branch.
   if (!std::ranges::is_sorted(passed)) std::ranges::sort(passed);
-  if (gathered != nullptr) {
-    for (uint32_t& row : passed) row = (*gathered)[row];
-  }
-  if (passed.size() < morsel_.span.size()) rows_ = std::move(passed);
+  return passed;
 }
 
 bool SpanReader::Next(dd::DataChunk& output) {

@@ -5,6 +5,7 @@
 
 #include "sql/convert/column_view.h"
 #include "sql/scan/table_scan.h"
+#include "storage/range_filter.h"
 
 namespace upwell::sql {
 
@@ -45,6 +46,8 @@ class SpanReader {
  private:
   struct RunningFilter {
     const ScanPlan::Filter* filter;
+    // Set if the filter is just that, which has a faster way than the general one.
+    std::optional<IntegerRange> range;
     dd::unique_ptr<dd::TableFilterState> state;
     dd::unique_ptr<dd::DataChunk> values;
   };
@@ -53,7 +56,9 @@ class SpanReader {
   bool IsSparse() const { return rows_ && rows_->size() * 4 < morsel_.span.size(); }
   // The column at the rows that are left if they are sparse, and otherwise at every row.
   ArrayPtr Read(dd::column_t column) const;
+  void RemoveDeleted();
   void Apply(RunningFilter& running);
+  Indices Evaluate(RunningFilter& running, const ArrayPtr& array, bool at_rows_left) const;
   // Selects the rows left in the vector that starts at `first`, moving `next` past them.
   dd::idx_t SelectWindow(uint32_t first, size_t& next, dd::SelectionVector& selection) const;
 

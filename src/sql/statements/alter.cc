@@ -75,12 +75,8 @@ class TableAlteration {
            " reads it.");
   }
 
-  ExpressionPtr BindDefault(const dd::ParsedExpression& expression, const Field& field) const {
-    dd::shared_ptr<dd::Binder> binder = dd::Binder::CreateBinder(client_.context());
-    dd::ConstantBinder constants(*binder, client_.context(), "DEFAULT value");
-    constants.target_type = client_.engine().TypeOf(client_.context(), field.sql_type);
-    dd::unique_ptr<dd::ParsedExpression> copy = expression.Copy();
-    return constants.Bind(copy);
+  dd::LogicalType TypeOf(const Field& field) const {
+    return client_.engine().TypeOf(client_.context(), field.sql_type);
   }
 
   void Add(const dd::AddColumnInfo& info) {
@@ -89,12 +85,8 @@ class TableAlteration {
       Refuse("Upwell does not enforce UNIQUE constraints.");
     Field& field = schema_.Edit(schema_.Add(MakeField(client_, info.new_column)));
     if (info.new_column.HasDefaultValue()) {
-      ExpressionPtr expression = BindDefault(info.new_column.DefaultValue(), field);
-      if (expression->IsVolatile()) {
-        Refuse(
-            "A DEFAULT that differs for each row cannot fill the existing ones. Add the column, "
-            "UPDATE it, and then SET DEFAULT.");
-      }
+      ExpressionPtr expression =
+          BindDefault(client_, info.new_column.DefaultValue(), TypeOf(field));
       dd::Value value =
           dd::ExpressionExecutor::EvaluateScalar(client_.context(), *expression, true);
       ColumnBuilder builder(expression->GetReturnType());
@@ -131,7 +123,7 @@ class TableAlteration {
     }
     Field wider = MakeField(client_.context(), field.name, info.target_type);
     if (wider.sql_type == field.sql_type) return;
-    if (!IsWidening(client_.engine().TypeOf(client_.context(), field.sql_type), info.target_type)) {
+    if (!IsWidening(TypeOf(field), info.target_type)) {
       Refuse("Column \"", field.name, "\" can only change to a wider type, and ", wider.sql_type,
              " does not hold every ", field.sql_type, ". Add a column and UPDATE it with a CAST.");
     }
@@ -153,7 +145,7 @@ class TableAlteration {
 
   void SetDefault(const dd::SetDefaultInfo& info) {
     Field& field = Plain(info.column_path);
-    if (info.expression) BindDefault(*info.expression, field);
+    if (info.expression) BindDefault(client_, *info.expression, TypeOf(field));
     field.default_sql = info.expression ? info.expression->ToString() : "";
     Save();
   }
@@ -177,6 +169,15 @@ class TableAlteration {
 };
 
 }  // namespace
+
+ExpressionPtr BindDefault(Client& client, const dd::ParsedExpression& expression,
+                          const dd::LogicalType& type) {
+  dd::shared_ptr<dd::Binder> binder = dd::Binder::CreateBinder(client.context());
+  dd::ConstantBinder constants(*binder, client.context(), "DEFAULT value");
+  constants.target_type = type;
+  dd::unique_ptr<dd::ParsedExpression> copy = expression.Copy();
+  return constants.Bind(copy);
+}
 
 void ChangeSchema(Transaction& transaction, const Object& table, Schema schema) {
   transaction.Edit(table.id, Operation::kAlter)

@@ -7,6 +7,10 @@ namespace upwell::sql {
 // The forms of ALTER that DuckDB parses. None of them touches a row.
 void AlterObject(Client& client, const ObjectPtr& object, dd::AlterInfo& info);
 
+// Needs a DuckDB transaction.
+ExpressionPtr BindDefault(Client& client, const dd::ParsedExpression& expression,
+                          const dd::LogicalType& type = dd::LogicalType::INVALID);
+
 // Makes the schema the table's next one.
 void ChangeSchema(Transaction& transaction, const Object& table, Schema schema);
 

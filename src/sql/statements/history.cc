@@ -32,7 +32,7 @@ TableVersion VersionAtTime(Client& client, const Object& table, const dd::Value&
   return transaction.store().catalog().Read([&](SqlConnection& sql) {
     auto commit = FindVersionAt(sql, table.id, Instant(Duration(time.GetValueUnsafe<int64_t>())));
     // A tag can keep a version whose successor is gone, and then nothing says when it ended.
-    bool is_known = commit && (commit->sequence >= ReadLastExpiry(sql, table.id) ||
+    bool is_known = commit && (commit->sequence >= ReadLastExpiry(sql, table.id).sequence ||
                                FindVersion(sql, table.id, Next(commit->version)));
     if (is_known) return std::min(commit->version, transaction.Table(table.id)->version);
     bool has_expired = commit || !FindVersion(sql, table.id, TableVersion{1});

@@ -1,0 +1,102 @@
+#include "storage/buffer_pool.h"
+
+#include <arrow/memory_pool.h>
+
+#include <bit>
+#include <cstring>
+#include <deque>
+#include <map>
+#include <mutex>
+
+namespace upwell {
+namespace {
+
+constexpr int64_t kMinRecycledBytes = 32 << 10;
+constexpr int64_t kMaxRecycledBytes = 32 << 20;
+constexpr int64_t kMaxIdleBytes = 128 << 20;
+
+bool IsRecycled(int64_t size, int64_t alignment) {
+  return size >= kMinRecycledBytes && size <= kMaxRecycledBytes &&
+         alignment == arrow::kDefaultBufferAlignment;
+}
+
+// Eight sizes to each doubling.
+int64_t SizeClass(int64_t size) {
+  auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(size)) / 8);
+  return (size + step - 1) / step * step;
+}
+
+class RecyclingPool : public arrow::ProxyMemoryPool {
+ public:
+  RecyclingPool() : arrow::ProxyMemoryPool(arrow::default_memory_pool()) {}
+
+  arrow::Status Allocate(int64_t size, int64_t alignment, uint8_t** out) override {
+    if (!IsRecycled(size, alignment)) return ProxyMemoryPool::Allocate(size, alignment, out);
+    size = SizeClass(size);
+    if (std::scoped_lock lock(mutex_); !idle_[size].empty()) {
+      *out = TakeIdle(size);
+      return arrow::Status::OK();
+    }
+    return ProxyMemoryPool::Allocate(size, alignment, out);
+  }
+
+  arrow::Status Reallocate(int64_t old_size, int64_t new_size, int64_t alignment,
+                           uint8_t** buffer) override {
+    if (IsRecycled(old_size, alignment) && IsRecycled(new_size, alignment) &&
+        SizeClass(old_size) == SizeClass(new_size)) {
+      return arrow::Status::OK();
+    }
+    uint8_t* moved = nullptr;
+    ARROW_RETURN_NOT_OK(Allocate(new_size, alignment, &moved));
+    std::memcpy(moved, *buffer, std::min(old_size, new_size));
+    Free(std::exchange(*buffer, moved), old_size, alignment);
+    return arrow::Status::OK();
+  }
+
+  void Free(uint8_t* buffer, int64_t size, int64_t alignment) override {
+    if (!IsRecycled(size, alignment)) return ProxyMemoryPool::Free(buffer, size, alignment);
+    size = SizeClass(size);
+    std::scoped_lock lock(mutex_);
+    idle_[size].push_back({buffer, ++frees_});
+    idle_bytes_ += size;
+    while (idle_bytes_ > kMaxIdleBytes) ReleaseOldest();
+  }
+
+ private:
+  struct Idle {
+    uint8_t* buffer;
+    uint64_t freed_at;
+  };
+
+  // The most recently freed, which is the likeliest to be in the processor's cache.
+  uint8_t* TakeIdle(int64_t size) {
+    uint8_t* buffer = idle_[size].back().buffer;
+    idle_[size].pop_back();
+    idle_bytes_ -= size;
+    return buffer;
+  }
+
+  void ReleaseOldest() {
+    auto& [size, buffers] = *std::ranges::min_element(idle_, {}, [](const auto& entry) {
+      return entry.second.empty() ? UINT64_MAX : entry.second.front().freed_at;
+    });
+    ProxyMemoryPool::Free(buffers.front().buffer, size, arrow::kDefaultBufferAlignment);
+    buffers.pop_front();
+    idle_bytes_ -= size;
+  }
+
+  std::mutex mutex_;
+  std::map<int64_t, std::deque<Idle>> idle_;
+  int64_t idle_bytes_ = 0;
+  uint64_t frees_ = 0;
+};
+
+}  // namespace
+
+arrow::MemoryPool* BufferPool() {
+  // Never destroyed, since arrays may outlive static destructors.
+  static auto* pool = new RecyclingPool();
+  return pool;
+}
+
+}  // namespace upwell
