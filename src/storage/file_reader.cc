@@ -66,8 +66,8 @@ ArrayPtr FileReader::ReadParquet(const DataFile& file, uint32_t column, uint32_t
     reader = std::make_shared<ParquetReader>(file_system_, file);
     cache_.Insert(footer_key, reader, static_cast<int64_t>(file.footer.bytes) * kFooterExpansion);
   }
-  ArrayPtr values = reader->Read(static_cast<int>(column), static_cast<int>(group),
-                                 file.columns[column].extents.at(group));
+  ArrayPtr values =
+      reader->Read(file.columns[column], static_cast<int>(column), static_cast<int>(group));
   if (values->length() != file.GroupEnd(group) - file.GroupBegin(group)) {
     throw StorageError("a group has the wrong number of rows");
   }

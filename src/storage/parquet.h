@@ -22,12 +22,14 @@ class ParquetReader {
   ParquetReader(FileSystem& file_system, const DataFile& file);
   ~ParquetReader();
 
-  ArrayPtr Read(int column, int group, const Extent& extent) const;
+  ArrayPtr Read(const StoredColumn& column, int index, int group) const;
 
  private:
   class Input;
   std::shared_ptr<Input> input_;
   std::unique_ptr<parquet::arrow::FileReader> reader_;
+  // Arrow keeps a dictionary only when it is not also asked for 64-bit offsets.
+  std::unique_ptr<parquet::arrow::FileReader> dictionary_reader_;
 };
 
 }  // namespace upwell

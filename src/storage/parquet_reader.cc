@@ -106,27 +106,32 @@ ArrayPtr WithLargeDictionary(const ArrayPtr& array) {
 ParquetReader::ParquetReader(FileSystem& file_system, const DataFile& file)
     : input_(std::make_shared<Input>(file_system, file)) {
   std::shared_ptr<parquet::FileMetaData> metadata = ParseFooter(input_->Load(file.footer));
-  parquet::ReaderProperties properties(BufferPool());
-  parquet::ArrowReaderProperties arrow_properties(/*use_threads=*/false);
-  arrow_properties.set_pre_buffer(false);
-  arrow_properties.set_binary_type(arrow::Type::LARGE_BINARY);
-  arrow_properties.set_list_type(arrow::Type::LARGE_LIST);
-  const parquet::SchemaDescriptor& leaves = *metadata->schema();
-  for (int leaf = 0; leaf < leaves.num_columns(); ++leaf) {
-    int column = leaves.group_node()->FieldIndex(*leaves.GetColumnRoot(leaf));
-    arrow_properties.set_read_dictionary(leaf, file.columns.at(column).is_dictionary);
-  }
-  reader_ = Unwrap(parquet::arrow::FileReader::Make(
-      BufferPool(), parquet::ParquetFileReader::Open(input_, properties, metadata),
-      arrow_properties));
+  auto open = [&](bool as_dictionaries) {
+    parquet::ArrowReaderProperties properties(/*use_threads=*/false);
+    properties.set_pre_buffer(false);
+    properties.set_list_type(arrow::Type::LARGE_LIST);
+    if (!as_dictionaries) properties.set_binary_type(arrow::Type::LARGE_BINARY);
+    for (int leaf = 0; leaf < metadata->num_columns(); ++leaf)
+      properties.set_read_dictionary(leaf, as_dictionaries);
+    return Unwrap(parquet::arrow::FileReader::Make(
+        BufferPool(),
+        parquet::ParquetFileReader::Open(input_, parquet::ReaderProperties(BufferPool()), metadata),
+        properties));
+  };
+  reader_ = open(false);
+  if (std::ranges::any_of(file.columns, &StoredColumn::is_dictionary))
+    dictionary_reader_ = open(true);
 }
 
 ParquetReader::~ParquetReader() = default;
 
-ArrayPtr ParquetReader::Read(int column, int group, const Extent& extent) const {
-  std::shared_ptr<arrow::Buffer> held = input_->Load(extent);
+ArrayPtr ParquetReader::Read(const StoredColumn& column, int index, int group) const {
+  std::shared_ptr<arrow::Buffer> held = input_->Load(column.extents.at(group));
   std::shared_ptr<arrow::ChunkedArray> values;
-  Check(reader_->RowGroup(group)->Column(column)->Read(&values));
+  Check((column.is_dictionary ? dictionary_reader_ : reader_)
+            ->RowGroup(group)
+            ->Column(index)
+            ->Read(&values));
   std::vector<ArrayPtr> chunks = values->chunks();
   for (ArrayPtr& chunk : chunks) chunk = WithLargeDictionary(chunk);
   return chunks.size() == 1 ? chunks[0] : Combine(chunks);

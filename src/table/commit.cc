@@ -76,6 +76,14 @@ void Transaction::Commit() {
       head = store_.Known();
       if (head.sequence != ReadState(sql).sequence) head = store_.Sync();
       CatchUp(head);
+      // Two transactions may each make the collection that their tables go into.
+      std::erase_if(work_.object_changes, [&](const auto& entry) {
+        const ObjectPtr& made = entry.second;
+        ObjectPtr rival = made && made->kind == ObjectKind::kCollection
+                              ? head.objects->Find(made->kind, made->name)
+                              : nullptr;
+        return rival && !state_.objects->Find(rival->id);
+      });
       CheckObjects(*head.objects);
       for (const Check& check : work_.checks) check(sql, head);
 

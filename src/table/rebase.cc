@@ -107,10 +107,10 @@ class Rebaser {
       next_.NoteChanged(field, ours_.change().Updated(field) & rows);
     }
     next_.NoteAssigned(ours_.change().assigned);
-    for (const auto& [id, rows] : ours_.change().updated) {
-      const Field* field = work_->schema->Find(id);
-      if (field != nullptr && !field->computation) next_.NoteChanged(id, rows);
-    }
+    if (!ours_.IsWriter()) return;
+    // Computed fields too: in rows that moved, their cells are pending already and would go
+    // unnoted.
+    for (const auto& [field, rows] : ours_.change().updated) next_.NoteChanged(field, rows);
   }
 
   void CopyValues(const Snapshot& from, const std::vector<FieldId>& ids, const RowIdSet& rows) {

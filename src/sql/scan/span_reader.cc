@@ -141,6 +141,7 @@ void SpanReader::Open(Morsel morsel) {
   if (has_deleted) RemoveDeleted();
   row_count_ = rows_ ? rows_->size() : span.size();
   if (row_count_ == 0) return;
+  GiveNoticeOfMissingCells();
   for (dd::column_t column : plan_.outputs) {
     outputs_.emplace_back();
     if (column != dd::COLUMN_IDENTIFIER_EMPTY) outputs_.back().emplace(Read(column));
@@ -171,9 +172,19 @@ dd::idx_t SpanReader::SelectWindow(uint32_t first, size_t& next,
   return end - begin;
 }
 
+void SpanReader::GiveNoticeOfMissingCells() const {
+  for (dd::column_t column : plan_.outputs) {
+    const Field* field = plan_.table.UnhandledComputed(column);
+    if (field == nullptr || !HasMissingCells(*fragment_, *field, morsel_.span)) continue;
+    Bitmap fresh = fragment_->States(field->id).fresh;
+    auto is_fresh = [&](uint32_t row) { return fresh.Contains(morsel_.span.begin + row); };
+    if (!rows_ || !std::ranges::all_of(*rows_, is_fresh)) plan_.table.GiveNotice(*field);
+  }
+}
+
 void SpanReader::RemoveDeleted() {
   Span span = morsel_.span;
-  if (rows_ && rows_->size() < 16) {
+  if (rows_ && rows_->size() * 2 < fragment_->deleted.CountIn(span.begin, span.end)) {
     std::erase_if(*rows_,
                   [&](uint32_t row) { return fragment_->deleted.Contains(span.begin + row); });
     return;

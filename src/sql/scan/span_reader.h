@@ -57,6 +57,7 @@ class SpanReader {
   // The column at the rows that are left if they are sparse, and otherwise at every row.
   ArrayPtr Read(dd::column_t column) const;
   void RemoveDeleted();
+  void GiveNoticeOfMissingCells() const;
   void Apply(RunningFilter& running);
   Indices Evaluate(RunningFilter& running, const ArrayPtr& array, bool at_rows_left) const;
   // Selects the rows left in the vector that starts at `first`, moving `next` past them.

@@ -30,15 +30,9 @@ struct LocalState : dd::LocalTableFunctionState {
 
 const TableScan& ScanOf(const dd::FunctionData* data) { return data->Cast<TableScan>(); }
 
-bool HasMissingCells(const Fragment& fragment, const Field& field, Span span) {
-  Bitmap fresh = fragment.States(field.id).fresh;
-  return field.computation && fresh.size() < fragment.rows() &&
-         (fresh | fragment.deleted).CountIn(span.begin, span.end) < span.size();
-}
-
-// A filter on the column itself cannot rule its missing cells out, so only the others narrow this.
-void GiveNoticeOfMissingCells(dd::ClientContext& context, const ScanPlan& plan,
-                              const Field& field) {
+// A filter hides the missing cells of its column, which never reach the reader's own check.
+void GiveNoticeOfFilteredCells(dd::ClientContext& context, const ScanPlan& plan,
+                               const Field& field) {
   const TableScan& table = plan.table;
   ScanPlan others = plan;
   std::erase_if(others.filters, [&](const ScanPlan::Filter& filter) {
@@ -49,10 +43,7 @@ void GiveNoticeOfMissingCells(dd::ClientContext& context, const ScanPlan& plan,
     for (Span span : fragment->Spans({})) {
       if (!HasMissingCells(*fragment, field, span) || others.CanSkip(context, *fragment, span))
         continue;
-      return table.notices->Add(Concat("Column \"", field.name, "\" of ",
-                                       table.entry.object().name.ToString(),
-                                       " has pending or failed cells, which read as NULL. REFRESH "
-                                       "COLUMN computes the pending ones."));
+      return table.GiveNotice(field);
     }
   }
 }
@@ -95,10 +86,9 @@ dd::unique_ptr<dd::GlobalTableFunctionState> InitGlobal(dd::ClientContext& conte
     }
   }
   state->threads = 1 + rows / kRowsPerThread;
-  for (const Field* field : fields) {
-    if (field->computation && !plan.table.handled.contains(field->id)) {
-      GiveNoticeOfMissingCells(context, plan, *field);
-    }
+  for (const ScanPlan::Filter& filter : plan.filters) {
+    const Field* field = plan.table.UnhandledComputed(filter.column);
+    if (field != nullptr) GiveNoticeOfFilteredCells(context, plan, *field);
   }
   return state;
 }
@@ -145,6 +135,25 @@ dd::unique_ptr<dd::BaseStatistics> Statistics(dd::ClientContext& /*context*/,
 }
 
 }  // namespace
+
+const Field* TableScan::UnhandledComputed(dd::column_t column) const {
+  const Field* field = dd::IsVirtualColumn(column) ? nullptr : entry.fields()[column];
+  return field != nullptr && field->computation && !handled.contains(field->id) ? field : nullptr;
+}
+
+void TableScan::GiveNotice(const Field& field) const {
+  notices->Add(Concat("Column \"", field.name, "\" of ", entry.object().name.ToString(),
+                      " has pending or failed cells, which read as NULL. REFRESH COLUMN computes "
+                      "the pending ones."));
+}
+
+bool HasMissingCells(const Fragment& fragment, const Field& field, Span span) {
+  Bitmap fresh = fragment.States(field.id).fresh;
+  return field.computation && fresh.CountIn(span.begin, span.end) < span.size() &&
+         ((fresh & Bitmap::Range(span.begin, span.end)) |
+          (fragment.deleted & Bitmap::Range(span.begin, span.end)))
+                 .size() < span.size();
+}
 
 dd::TableFunction TableScanFunction() {
   dd::TableFunction function("upwell_scan", {}, Scan, nullptr, InitGlobal, InitLocal);

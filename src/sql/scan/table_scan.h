@@ -24,6 +24,10 @@ struct TableScan : dd::FunctionData {
   bool Equals(const dd::FunctionData& other) const override { return this == &other; }
   bool SupportStatementCache() const override { return false; }
 
+  // The column's field, if it is computed and its missing cells call for a notice.
+  const Field* UnhandledComputed(dd::column_t column) const;
+  void GiveNotice(const Field& field) const;
+
   TableEntry& entry;
   SnapshotPtr snapshot;
   const CellReader& reader;
@@ -31,6 +35,9 @@ struct TableScan : dd::FunctionData {
   // Computed columns whose missing cells the statement deals with, so that they need no notice.
   std::set<FieldId> handled;
 };
+
+// Whether the field is computed, and a live cell of the span is pending or failed.
+bool HasMissingCells(const Fragment& fragment, const Field& field, Span span);
 
 dd::TableFunction TableScanFunction();
 
