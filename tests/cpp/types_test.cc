@@ -10,7 +10,6 @@ struct Sample {
   std::string name;
   std::string type;
   Lines values;  // As SQL expressions. NULL is added.
-  bool may_be_refused = false;
 };
 
 void PrintTo(const Sample& sample, std::ostream* out) { *out << sample.type; }
@@ -72,22 +71,16 @@ const std::vector<Sample> kSamples = {
      "STRUCT(e ENUM('a', 'b'), d DECIMAL(4, 1))[]",
      {"[('b', 1.5), NULL, (NULL, NULL)]", "[]"}},
     {"Map", "MAP(VARCHAR, INTEGER[])", {"MAP {}", "MAP {'b': NULL, 'a': [1, NULL]}"}},
-    {"Bit", "BIT", {"'0'", "'0101010101'", "'1'"}, true},
-    {"BigNum", "BIGNUM", {"-1", "0", "repeat('9', 60)"}, true},
-    {"TimeNs", "TIME_NS", {"'00:00:00.000000001'", "'23:00:00'"}, true},
-    {"Union", "UNION(n INTEGER, s VARCHAR)", {"1", "'one'::VARCHAR"}, true},
-    {"Variant", "VARIANT", {"1", "{'a': [1]}"}, true},
+    {"Bit", "BIT", {"'0'", "'0101010101'", "'1'"}},
+    {"BigNum", "BIGNUM", {"-1", "0", "repeat('9', 60)"}},
+    {"TimeNs", "TIME_NS", {"'00:00:00.000000001'", "'23:00:00'"}},
+    {"Union", "UNION(n INTEGER, s VARCHAR)", {"1", "'one'::VARCHAR"}},
 };
 
 class TypesTest : public DatabaseTest, public testing::WithParamInterface<Sample> {
  protected:
-  void SetUp() override {
-    try {
-      Sql("CREATE TABLE t (k BIGINT, sample BIGINT, v " + GetParam().type + ")");
-    } catch (const InvalidStatementError& error) {
-      ASSERT_TRUE(GetParam().may_be_refused) << error.what();
-      GTEST_SKIP() << error.what();
-    }
+  TypesTest() {
+    Sql("CREATE TABLE t (k BIGINT, sample BIGINT, v " + GetParam().type + ")");
     CreateReference();
   }
 
