@@ -45,6 +45,8 @@ SAME_TABLE = {
     "no_last_newline.csv": CLEAN.rstrip(),
     "title.csv": "Sales in 2026\n\n" + CLEAN,
     "empty_lines.csv": CLEAN.replace("\n", "\n\n"),
+    "empty_rows.csv": CLEAN + ",,,\n,,,\n",
+    "empty_last_column.csv": CLEAN.replace("\n", ",\n"),
     "capitals.csv": HEADER.upper() + BODY,
     "SHOUTED.CSV": CLEAN,
     "it's [1] of *.csv": CLEAN,
@@ -56,7 +58,7 @@ SAME_TABLE = {
 # For these a refusal that names the cause will do too.
 SAME_TABLE_OR_REFUSED = {
     "padded_title.csv": ("Sales in 2026,,,\n,,,\n" + CLEAN).encode(),
-    "empty_rows.csv": (CLEAN + ",,,\n,,,\n").encode(),
+    "line_of_spaces.csv": (CLEAN + "  \n").encode(),
     "mixed_line_ends.csv": CLEAN.replace("\n", "\r\n", 2).encode(),
     "windows_1252.csv": CLEAN.encode("cp1252"),
     "utf_16.csv": CLEAN.encode("utf-16"),
@@ -224,3 +226,115 @@ def test_python_imports_the_same_way(db, save):
     with pytest.raises(upwell.DataError, match="cheap"):
         db.import_files("t", save("b.csv", CLEAN + "4,x,cheap,\n"))
     assert_clean_table(db)
+
+
+@pytest.mark.usefixtures("target")
+@pytest.mark.parametrize(
+    ("content", "advice", "options"),
+    [
+        ("Sales,,,\n,,,\n" + CLEAN, "skip =", "skip = 2"),
+        ("Sales, 2026\n" + CLEAN, "skip = 1", "SKIP = 1"),
+        (BODY, "names =", f"names = {COLUMNS}"),
+        ("```csv\n" + CLEAN + "```\n", "Line: 6", "sep = ',', comment = '`'"),
+        (CLEAN.replace("\n", "\r\n", 2), "line ends", "strict_mode = false"),
+        (
+            CLEAN.replace("2026-01-31", "31/01/26").replace("2026-02-01", "01/02/26"),
+            "dateformat =",
+            "dateformat = '%d/%m/%y'",
+        ),
+    ],
+    ids=["padded_title", "title_with_comma", "no_header", "fenced", "line_ends", "short_years"],
+)
+def test_a_doubt_names_the_option_that_settles_it(db, save, content, advice, options):
+    file = save("doubt.csv", content)
+    message = refusal(db, file)
+    assert "doubt.csv" in message
+    assert advice in message
+    succeed("import", db, "t", file, "--options", options)
+    assert_clean_table(db)
+
+
+@pytest.mark.usefixtures("target")
+def test_day_and_month_are_told_apart_only_by_proof(db, save):
+    assert "'%m/%d/%Y'" in refusal(db, save("a.csv", "id,day\n1,01/02/2026\n"))
+    db.import_files("t", save("b.csv", "id,day\n1,01/02/2026\n2,01/13/2026\n"))
+    assert db.sql("SELECT day::VARCHAR FROM t").fetchall() == [("2026-01-02",), ("2026-01-13",)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        ("INTEGER", "1.5"),
+        ("INTEGER", "1e-1"),
+        ("DECIMAL(30, 2)", "12345678901234567890.123"),
+        ("DATE", "2026-01-31 10:00:00"),
+    ],
+)
+def test_nothing_is_rounded(db, save, kind, value):
+    db.sql(f"CREATE TABLE t (id INTEGER, x {kind})")
+    message = refusal(db, save("a.csv", f"id,x\n1.0,\n2,{value}\n"))
+    assert "Line 3" in message
+    assert value in message
+
+
+def test_json_values_stay_as_they_were_written(db, save):
+    db.sql("CREATE TABLE t (seen VARCHAR, amount DECIMAL(30, 2))")
+    assert "quotes" in refusal(db, save("a.json", '{"amount": 12345678901234567890.12}'))
+    row = ("2026-01-31T10:00:00Z", "12345678901234567890.12")
+    db.import_files("t", save("b.json", f'{{"seen": "{row[0]}", "amount": "{row[1]}"}}'))
+    assert db.sql("SELECT seen, amount::VARCHAR FROM t").fetchall() == [row]
+
+
+def test_given_types_win_for_their_columns_alone(db, save):
+    db.sql("CREATE TABLE t (a VARCHAR, b VARCHAR)")
+    file = save("a.csv", "a,b\n1.50,1.50\n")
+    succeed("import", db, "t", file, "--options", "types = {'a': 'DOUBLE'}, header = true")
+    assert db.sql("FROM t").fetchall() == [("1.5", "1.50")]
+
+
+def test_a_new_table_suits_all_its_files(db, save):
+    succeed("import", db, "t", save("a.csv", "a\n1.50\n"), save("b.csv", "a,b\nx,1\n#2,2\n"))
+    assert db.sql("FROM t").fetchall() == [("1.50", None), ("x", 1), ("#2", 2)]
+
+
+def test_a_skipped_title_is_reported(db, save):
+    assert "line 3" in succeed("import", db, "t", save("a.csv", SAME_TABLE["title.csv"]))
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.json", "a.jsonl"])
+@pytest.mark.parametrize("content", ["", "\n\n"])
+def test_an_empty_file_is_refused(db, save, name, content):
+    assert f"{name}. The file is empty" in refusal(db, save(name, content))
+
+
+def test_errors_quote_no_internal_sql(db, save):
+    message = refusal(db, save("a.parquet", "PAR1"))
+    assert "a.parquet" in message
+    assert "read_parquet" not in message
+
+
+@pytest.mark.parametrize("name", ["*.csv", "?.csv", "[a].csv"])
+def test_a_file_name_is_not_a_pattern(db, save, name):
+    save("a.csv", CLEAN + BODY)
+    db.import_files("t", save(name, CLEAN))
+    assert_clean_table(db)
+
+
+@pytest.mark.parametrize("ending", ["csv", "json", "parquet", "arrow"])
+def test_a_failed_export_leaves_the_file_as_it_was(db, tmp_path, ending):
+    db.sql("CREATE VIEW v AS SELECT if(i < 500000, i, error('late')) AS i FROM range(500001) r(i)")
+    file = tmp_path / "exports" / f"out.{ending}"
+    file.parent.mkdir()
+    file.write_text("precious")
+    assert "late" in run("export", db, "v", file).stderr
+    assert list(file.parent.iterdir()) == [file]
+    assert file.read_text() == "precious"
+
+
+def test_one_column_may_hold_quoted_separators(db, save):
+    db.import_files("t", save("a.csv", 'name\n"Smith, J"\n"Jones, K"\n'))
+    assert db.sql("FROM t").fetchall() == [("Smith, J",), ("Jones, K",)]
+
+
+def test_ambiguous_json_timestamps_are_refused(db, save):
+    assert "timestampformat" in refusal(db, save("a.json", '{"seen": "01-02-2026 10:00:00"}'))
