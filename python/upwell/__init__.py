@@ -5,6 +5,7 @@ import pyarrow  # noqa: F401
 
 from . import _native
 from ._connection import Connection, connect
+from ._function import Function, function
 from ._job import Job, Refresh
 from ._native import (
     CommitUnknownError,
@@ -33,6 +34,7 @@ __all__ = [
     "Connection",
     "DataError",
     "Error",
+    "Function",
     "InterruptedError",
     "InvalidStatementError",
     "Job",
@@ -47,6 +49,7 @@ __all__ = [
     "Table",
     "TimedOutError",
     "connect",
+    "function",
     "quote_identifier",
     "quote_text",
 ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,6 +13,7 @@ from typing import Self, TypeVarTuple
 
 from . import _native
 from ._data import Data, open_stream
+from ._function import describe
 from ._job import Job
 from ._native import InvalidStatementError
 from ._options import OptionValue, literal, with_clause
@@ -48,7 +50,7 @@ def connect(
         name: value if isinstance(value, str) else literal(value)
         for name, value in (settings or {}).items()
     }
-    database = _native.open_database(path, scheduler, read_only, spelled)
+    database = _native.open_database(path, scheduler, read_only, spelled, sys.executable)
     _open_databases.add(database)
     return Connection(database, os.fspath(path), owns_database=True)
 
@@ -158,6 +160,15 @@ class Connection:
         if not info.is_view:
             raise InvalidStatementError(f"{info.name} is not a materialized view.")
         return MaterializedView(self, info)
+
+    def create_function(self, function: Callable[..., object], name: str | None = None) -> int:
+        """Store a function, as `upwell.function` describes it, for SQL to call. Return its version.
+
+        Unchanged code keeps its version. A column keeps the version that it was declared with.
+        """
+        spec = describe(function, name)
+        with self._turn:
+            return self._native.create_function(spec)
 
     def list_jobs(self) -> list[Job]:
         """Return the jobs that have not been archived, oldest first."""

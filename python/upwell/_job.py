@@ -45,6 +45,8 @@ class Job:
     rows_done = _Current[int]()
     rows_failed = _Current[int]()
     rows_total = _Current[int]()
+    rows_per_second = _Current[float | None]()
+    seconds_left = _Current[float | None]()
     error = _Current[str]()
     version = _Current[int | None]()
     created_at = _Current[datetime]()
@@ -55,6 +57,16 @@ class Job:
         self._connection = connection
         self._record = connection._native.get_job(job_id)
         self.job_id = self._record.id
+
+    @property
+    def progress(self) -> float | None:
+        """The share of its rows that the job has published, from 0 to 1, if that is known."""
+        record = self._current()
+        if record.state == "succeeded":
+            return 1.0
+        if record.rows_total == 0:
+            return None
+        return (record.rows_done + record.rows_failed) / record.rows_total
 
     def wait(self, timeout: float | None = None) -> Self:
         """Wait until the job has succeeded.

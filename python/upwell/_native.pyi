@@ -39,11 +39,23 @@ class Job:
     rows_done: int
     rows_failed: int
     rows_total: int
+    rows_per_second: float | None
+    seconds_left: float | None
     version: int | None
     error: str
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+
+class FunctionSpec:
+    name: str
+    parameter_types: list[str]
+    return_type: str
+    code: bytes
+    fingerprint: str
+    min_batch_rows: int
+    max_batch_rows: int
+    max_workers: int
 
 class Batch:
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...
@@ -71,6 +83,7 @@ class Connection:
     def upsert(self, table: str, stream: object, key_columns: list[str], /) -> Result: ...
     def import_files(self, table: str, files: list[str], options: str, /) -> Result: ...
     def export(self, table: str, file: str, /) -> Result: ...
+    def create_function(self, spec: FunctionSpec, /) -> int: ...
     def get_job(self, job_id: int, /) -> Job: ...
     def wait_for_job(self, job_id: int, timeout_seconds: float | None, /) -> Job: ...
     def wait_until_fresh(self, table: str, timeout_seconds: float | None, /) -> None: ...
@@ -81,7 +94,12 @@ class Database:
     def close(self) -> None: ...
 
 def open_database(
-    directory: str | PathLike[str], scheduler: bool, read_only: bool, settings: dict[str, str], /
+    directory: str | PathLike[str],
+    scheduler: bool,
+    read_only: bool,
+    settings: dict[str, str],
+    python_executable: str,
+    /,
 ) -> Database: ...
 def version() -> str: ...
 def quote_identifier(name: str, /) -> str: ...

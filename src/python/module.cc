@@ -92,6 +92,10 @@ void DefineRecords(nb::module_& module) {
       .def_ro("rows_failed", &Job::rows_failed)
       .def_ro("rows_total", &Job::rows_total)
       .def_ro("version", &Job::version)
+      .def_prop_ro("rows_per_second",
+                   [](const Job& job) { return job.RowsPerSecond(Clock::System()->Now()); })
+      .def_prop_ro("seconds_left",
+                   [](const Job& job) { return job.SecondsLeft(Clock::System()->Now()); })
       .def_prop_ro("error", [](const Job& job) { return MessageToPython(job.error); })
       .def_prop_ro("created_at", [](const Job& job) { return InstantToPython(job.created_at); })
       .def_prop_ro("started_at", [](const Job& job) { return InstantToPython(job.started_at); })
@@ -195,6 +199,28 @@ void DefineDataTransfer(nb::class_<PyConnection>& connection) {
       });
 }
 
+void DefineFunctions(nb::module_& module, nb::class_<PyConnection>& connection) {
+  nb::class_<FunctionSpec>(module, "FunctionSpec")
+      .def(nb::init())
+      .def_rw("name", &FunctionSpec::name)
+      .def_rw("parameter_types", &FunctionSpec::parameter_types)
+      .def_rw("return_type", &FunctionSpec::return_type)
+      .def_prop_rw(
+          "code",
+          [](const FunctionSpec& spec) { return nb::bytes(spec.code.data(), spec.code.size()); },
+          [](FunctionSpec& spec, const nb::bytes& code) {
+            spec.code = {code.c_str(), code.size()};
+          })
+      .def_rw("fingerprint", &FunctionSpec::fingerprint)
+      .def_rw("min_batch_rows", &FunctionSpec::min_batch_rows)
+      .def_rw("max_batch_rows", &FunctionSpec::max_batch_rows)
+      .def_rw("max_workers", &FunctionSpec::max_workers);
+
+  connection.def("create_function", [](PyConnection& self, const FunctionSpec& spec) {
+    return Blocking([&] { return self->CreateFunction(spec); });
+  });
+}
+
 void DefineJobs(nb::class_<PyConnection>& connection) {
   connection
       .def("get_job", [](PyConnection& self,
@@ -226,9 +252,12 @@ void DefineDatabase(nb::module_& module) {
       .def("close", [](PyDatabase& self) { Blocking([&] { self->Close(); }); });
 
   module.def("open_database", [](const std::filesystem::path& directory, bool scheduler,
-                                 bool read_only, std::map<std::string, std::string> settings) {
-    const Options options{
-        .scheduler = scheduler, .read_only = read_only, .settings = std::move(settings)};
+                                 bool read_only, std::map<std::string, std::string> settings,
+                                 const std::filesystem::path& python_executable) {
+    const Options options{.scheduler = scheduler,
+                          .read_only = read_only,
+                          .settings = std::move(settings),
+                          .python_executable = python_executable};
     return Blocking([&] { return PyDatabase(std::in_place, directory, options); });
   });
 }
@@ -243,6 +272,7 @@ void DefineModule(nb::module_& module) {
   nb::class_<PyConnection> connection(module, "Connection");
   DefineStatements(connection);
   DefineDataTransfer(connection);
+  DefineFunctions(module, connection);
   DefineJobs(connection);
   DefineDatabase(module);
 
