@@ -6,20 +6,24 @@ import contextlib
 import functools
 import inspect
 import io
+import linecache
+import marshal
 import pickle
+import pkgutil
 import site
 import sys
 import sysconfig
 import threading
 from collections.abc import Iterator
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
 
-from ._fingerprint import fingerprint
+from ._fingerprint import fingerprint, process_state_name
 from ._function import Function
+from ._restore import restore_cached, restore_code
 
 # cloudpickle keeps one list of the modules to pickle by value for the whole process.
 _registry_lock = threading.Lock()
@@ -47,12 +51,20 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         # These pickle themselves by name, which means nothing where their module is absent.
         if isinstance(value, functools._lru_cache_wrapper) and _is_carried(value.__module__):
-            return _cached, (value.__wrapped__, value.cache_parameters())
+            return restore_cached, (value.__wrapped__, value.cache_parameters())
+        # Before Python 3.12, this holds a lock.
+        if type(value) is functools.cached_property:
+            return functools.cached_property, (value.func,), {"attrname": value.attrname}
+        if isinstance(value, CodeType):
+            return restore_code, (marshal.dumps(value), _source_of(value))
+        if name := process_state_name(value):
+            return pkgutil.resolve_name, (name,)
         return super().reducer_override(value)
 
 
-def _cached(function: Any, parameters: dict[str, Any]) -> Any:
-    return functools.lru_cache(**parameters)(function)
+def _source_of(code: CodeType) -> list[str]:
+    last = max((line or 0 for _, _, line in code.co_lines()), default=0)
+    return linecache.getlines(code.co_filename)[code.co_firstlineno - 1 : last]
 
 
 def _is_carried(module_name: str) -> bool:
@@ -76,7 +88,7 @@ def _own_modules(target: Any) -> list[ModuleType]:
     # A notebook has no file, and imports from the working directory.
     root = _import_root(inspect.getmodule(target)) or Path.cwd()
     installations = [sysconfig.get_path("stdlib"), site.getusersitepackages()]
-    if root in map(Path, installations + site.getsitepackages()):
+    if root in map(Path, installations + site.getsitepackages()) or any(root.glob("*.dist-info")):
         return []
     return [
         module

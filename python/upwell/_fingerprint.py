@@ -8,10 +8,11 @@ from __future__ import annotations
 import dis
 import functools
 import hashlib
+import os
 import sys
 import typing
 from collections.abc import Collection, Iterable, Iterator
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import BuiltinMethodType, CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -32,6 +33,19 @@ _BOOKKEEPING = frozenset(
 def fingerprint(value: object, carried_modules: Collection[str]) -> str:
     """Code from __main__ and `carried_modules` counts by its contents, and the rest by its name."""
     return _Digester(carried_modules).digest((sys.implementation.cache_tag, value)).hex()
+
+
+def process_state_name(value: object) -> str | None:
+    """Name a value that each process has its own of, and that a pickle would freeze."""
+    if value is os.environ:
+        return "os:environ"
+    if isinstance(value, MethodType | BuiltinMethodType):
+        module_name = type(value.__self__).__module__
+        is_library = module_name.partition(".")[0] in ("random", "numpy")
+        # Such as random.randint, a method of the module's own generator.
+        if is_library and getattr(sys.modules.get(module_name), value.__name__, None) is value:
+            return f"{module_name}:{value.__name__}"
+    return None
 
 
 class _Digester:
@@ -71,6 +85,12 @@ class _Digester:
             return "code", _parts_of_code(value)
         if kind is CellType:
             return "cell", _contents_of(value)
+        if kind is functools.cached_property:
+            return "property", [value.func]
+        if kind is typing.TypeVar:
+            return "variable", [value.__name__]
+        if name := process_state_name(value):
+            return "process", [name]
         if kind is typing.ForwardRef:
             return "forward", [value.__forward_arg__]
         if isinstance(value, ModuleType):
