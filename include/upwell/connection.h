@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "upwell/clock.h"
+#include "upwell/function.h"
 #include "upwell/job.h"
 #include "upwell/result.h"
 #include "upwell/value.h"
@@ -22,16 +23,6 @@ namespace upwell {
 namespace sql {
 class Session;
 }
-
-struct Progress {
-  std::optional<double> fraction;  // From 0 to 1, if it is known.
-  std::optional<Job> job;          // The job that the statement runs or waits for, if any.
-};
-
-// Called about 20 times a second, on the thread that made the call, while a statement or a wait
-// takes longer than that. Returning false stops it with InterruptedError. It must not throw or use
-// the connection.
-using ProgressHandler = std::function<bool(const Progress&)>;
 
 struct TableInfo {
   std::string name;      // workspace.collection.table, as the system views show it.
@@ -71,6 +62,10 @@ class Connection {
   Result Import(std::string_view table, const std::vector<std::string>& files,
                 std::string_view options = {});
   Result Export(std::string_view table, const std::string& file);
+
+  // Stores the function in the current collection, and lets this process's scheduler run it.
+  // Returns its version, which is the same as before if its fingerprint is.
+  int64_t CreateFunction(const FunctionSpec& function);
 
   TableInfo DescribeTable(std::string_view table);
 

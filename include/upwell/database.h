@@ -1,32 +1,19 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "upwell/clock.h"
 #include "upwell/connection.h"
+#include "upwell/options.h"
 
 namespace upwell {
 
-class FileSystem;
 namespace sql {
 class Engine;
 }
-
-struct Options {
-  // Run due refreshes and maintenance on a background thread while the database is open.
-  bool scheduler = true;
-  bool read_only = false;
-  bool create_if_missing = true;
-  // Overrides stored settings, for this Database alone.
-  std::map<std::string, std::string> settings;
-  // Null means the real one.
-  std::shared_ptr<Clock> clock;
-  std::shared_ptr<FileSystem> file_system;
-};
 
 // An open database directory. Any number of these, in any number of processes, may share one.
 // Thread-safe. Failures throw upwell::Error.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -26,6 +27,20 @@ struct Job {
   Instant created_at;
   std::optional<Instant> started_at;
   std::optional<Instant> finished_at;
+
+  // Of the rows published by `now`. Nothing until there are some.
+  std::optional<double> RowsPerSecond(Instant now) const;
+  std::optional<double> SecondsLeft(Instant now) const;
 };
+
+struct Progress {
+  std::optional<double> fraction;  // From 0 to 1, if it is known.
+  std::optional<Job> job;          // The job that the statement runs or waits for, if any.
+};
+
+// Called about 20 times a second, on the thread that made the call, while a statement or a wait
+// takes longer than that. Returning false stops it with InterruptedError. It must not throw or use
+// the connection.
+using ProgressHandler = std::function<bool(const Progress&)>;
 
 }  // namespace upwell

@@ -19,14 +19,6 @@ namespace sql {
 class Cursor;
 }
 
-struct Column {
-  std::string name;
-  std::string type;  // As SQL spells it.
-};
-
-using Row = std::vector<Value>;
-using TextRow = std::vector<std::optional<std::string>>;
-
 // The rows of one statement, read once, through any mix of the Next calls. A query's rows are
 // produced as they are read, so these calls can throw the query's errors. If the connection runs
 // another statement or closes first, the unread rows are kept in memory for this object.

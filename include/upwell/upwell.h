@@ -4,6 +4,8 @@
 #include "upwell/connection.h"
 #include "upwell/database.h"
 #include "upwell/error.h"
+#include "upwell/function.h"
 #include "upwell/job.h"
+#include "upwell/options.h"
 #include "upwell/result.h"
 #include "upwell/value.h"

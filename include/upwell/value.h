@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -69,6 +70,14 @@ struct Value : ValueVariant {
     return std::get<T>(variant());
   }
 };
+
+struct Column {
+  std::string name;
+  std::string type;  // As SQL spells it.
+};
+
+using Row = std::vector<Value>;
+using TextRow = std::vector<std::optional<std::string>>;
 
 // Values for `?` and `$1`, in order, or for `$name` when `names` is as long as `values`.
 struct Parameters {

@@ -5,6 +5,7 @@
 #include "sql/errors.h"
 #include "sql/parse/names.h"
 #include "sql/session.h"
+#include "sql/statements/functions.h"
 #include "sql/statements/loading.h"
 
 namespace upwell {
@@ -74,6 +75,12 @@ void Connection::Register(const std::string& name, std::shared_ptr<arrow::Table>
     }
     session_->client().arrow_sources()[Lower(name)] = {std::move(data), nullptr};
   });
+}
+
+int64_t Connection::CreateFunction(const FunctionSpec& function) {
+  int64_t version = 0;
+  AsStatement(*session_, [&] { version = sql::CreateFunction(session_->client(), function); });
+  return version;
 }
 
 void Connection::Unregister(const std::string& name) {

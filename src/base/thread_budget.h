@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <functional>
@@ -12,10 +13,14 @@ class ThreadBudget {
  public:
   void SetLimit(int threads) { limit_ = threads; }
   int limit() const { return limit_; }
+  // The threads that a loop begun now would have, the caller's included.
+  int available() const { return std::max(1, limit_ - helpers_); }
 
   // Calls `step` for each index below `count`, on the caller's thread and any spare ones. Loops may
-  // nest. The first exception ends the loop and is thrown again here.
-  void ForEach(size_t count, const std::function<void(size_t)>& step);
+  // nest. The first exception ends the loop and is thrown again here. `while_waiting` is called now
+  // and then once the caller's thread has no step left.
+  void ForEach(size_t count, const std::function<void(size_t)>& step,
+               const std::function<void()>& while_waiting = {});
 
  private:
   std::atomic<int> limit_ = 1;

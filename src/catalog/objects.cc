@@ -6,6 +6,7 @@ namespace upwell {
 namespace {
 
 char NamespaceOf(ObjectKind kind) {
+  if (kind == ObjectKind::kFunction) kind = ObjectKind::kMacro;
   bool is_relation = kind == ObjectKind::kMaterializedView || kind == ObjectKind::kView;
   return static_cast<char>('a' + static_cast<int>(is_relation ? ObjectKind::kTable : kind));
 }
@@ -38,6 +39,8 @@ const char* KindName(ObjectKind kind) {
       return "type";
     case ObjectKind::kSetting:
       return "setting";
+    case ObjectKind::kFunction:
+      return "function";
   }
   return "object";
 }

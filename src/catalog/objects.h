@@ -24,6 +24,7 @@ enum class ObjectKind {
   kTableMacro,
   kType,
   kSetting,
+  kFunction,
 };
 
 const char* KindName(ObjectKind kind);
@@ -49,7 +50,7 @@ struct Object {
   ObjectId id{};
   ObjectKind kind{};
   ObjectName name;
-  // SQL for a view, macro or type, a ViewDefinition for a materialized view, a setting's value.
+  // SQL for a view, macro or type, a ViewDefinition, a FunctionDefinition or a setting's value.
   std::string definition;
   OptionMap options;
   std::map<FieldId, OptionMap> column_options;

@@ -19,6 +19,8 @@ constexpr std::array kSettings = {
     OptionSpec{"cache_bytes", Type::kBytes, "", "Memory for decoded table data"},
     OptionSpec{"column_refresh.enabled", Type::kBoolean, "false",
                "Whether computed columns refresh themselves"},
+    OptionSpec{"functions.run_stored", Type::kBoolean, "false",
+               "Whether this process runs, unasked, Python functions that it did not register"},
     OptionSpec{"history.retain_seconds", Type::kSeconds, "604800",
                "How long VACUUM keeps a version after it is superseded"},
     OptionSpec{"job_registry.archive_after_seconds", Type::kSeconds, "604800",
@@ -44,6 +46,7 @@ constexpr std::array kColumnOptions = {
     OptionSpec{"auto_refresh_enabled", Type::kBoolean, "true"},
     OptionSpec{"auto_refresh_interval_seconds", Type::kPositiveSeconds, ""},
     OptionSpec{"max_failed_fraction", Type::kFraction, "0.05"},
+    OptionSpec{"row_timeout_seconds", Type::kPositiveSeconds, ""},
 };
 
 constexpr std::array kViewOptions = {

@@ -2,32 +2,84 @@
 
 #include <arrow/array.h>
 
+#include <deque>
 #include <numeric>
 
 #include "base/text.h"
 #include "catalog/row_errors.h"
+#include "storage/arrow_status.h"
 
 namespace upwell {
 namespace {
 
-constexpr std::chrono::seconds kRoundTime{1};
+using std::chrono::milliseconds;
+using std::chrono::steady_clock;
+
+constexpr milliseconds kSqlRound{1000};
+// Short, so that a crash costs little more than the batches in flight.
+constexpr milliseconds kPythonRound{200};
+constexpr std::array kRetryDelays = {milliseconds(100), milliseconds(500)};
+constexpr int64_t kFailuresToGiveUp = 100;
+constexpr double kFailedShareToGiveUp = 0.9;
+
+// The chosen positions of a fragment, handed out in order.
+class BatchQueue {
+ public:
+  BatchQueue(const Bitmap& chosen, const std::vector<Span>& spans)
+      : span_rows_(spans.front().size()) {
+    for (Span span : spans) {
+      Bitmap part = chosen & Bitmap::Range(span.begin, span.end);
+      if (!part.empty()) parts_.push_back(std::move(part));
+    }
+  }
+
+  bool empty() const { return parts_.empty(); }
+
+  // What one span holds, or else the `wanted` number of rows. A span's size bounds the memory used.
+  Bitmap Take(std::optional<uint32_t> wanted) {
+    Bitmap batch = Pop();
+    if (!wanted) return batch;
+    uint32_t rows = std::min(*wanted, span_rows_);
+    while (batch.size() < rows && !empty()) batch |= Pop();
+    if (batch.size() <= rows) return batch;
+    Bitmap taken = batch & Bitmap::Range(0, batch.Values()[rows]);
+    parts_.push_front(batch - taken);
+    return taken;
+  }
+
+ private:
+  Bitmap Pop() {
+    Bitmap part = std::move(parts_.front());
+    parts_.pop_front();
+    return part;
+  }
+
+  uint32_t span_rows_;
+  std::deque<Bitmap> parts_;
+};
+
+ArrayPtr OutputOf(const ArrayPtr& results, const Field& field) {
+  std::optional<int> member = field.Recipe().output;
+  if (!member) return results;
+  return Unwrap(dynamic_cast<const arrow::StructArray&>(*results).GetFlattenedField(*member));
+}
 
 }  // namespace
 
 // The outcome for some positions of one fragment.
 struct ColumnRefresh::Computed {
   Bitmap evaluated;  // The positions that `values` belong to.
-  ArrayPtr values;
-  Bitmap unchanged;
-  std::map<uint32_t, std::string> failures;  // By position.
+  Batch values;      // For each output.
+  std::map<FieldId, Bitmap> unchanged;
+  Failures failures;  // By position.
 };
 
 struct ColumnRefresh::FragmentWork {
   FragmentPtr fragment;
   Bitmap chosen;
   Bitmap finished;
-  Bitmap unchanged;
-  std::map<uint32_t, std::string> failures;
+  std::map<FieldId, Bitmap> unchanged;
+  Failures failures;
   std::vector<Overlay> overlays;
 };
 
@@ -46,91 +98,119 @@ Bitmap AwaitingInput(const Fragment& fragment, const Schema& schema, const Field
   return awaiting;
 }
 
+bool ColumnRefresh::has_given_up() const {
+  double share = std::max(kFailedShareToGiveUp, max_failed_fraction_);
+  return calls_failed_ >= kFailuresToGiveUp &&
+         static_cast<double>(calls_failed_) > share * static_cast<double>(rows_called_);
+}
+
 bool ColumnRefresh::Advance(Transaction& transaction, Monitor& monitor) {
   SnapshotPtr table = transaction.Table(table_);
   const Schema& schema = *table->schema;
   const CellReader& reader = transaction.store().reader();
   const Field& field = schema.Get(field_);
   if (!field.computation) return false;
+  if (std::exchange(is_retry_next_, false)) StartRetry(monitor);
+  std::vector<FragmentWork> works = FindWork(reader, *table);
+  if (works.empty()) return false;
+  if (compiled_for_ != table->schema) {
+    function_ = evaluator_.Compile(schema, field);
+    outputs_ = schema.Siblings(field);
+    compiled_for_ = table->schema;
+  }
+  OptionReader options = OptionReader::ForColumn(*transaction.objects().Find(table_), field_);
+  row_timeout_ = options.Seconds("row_timeout_seconds");
+  max_failed_fraction_ = options.Number("max_failed_fraction");
 
+  round_end_ = steady_clock::now() + (function_->BatchRows() ? kPythonRound : kSqlRound);
+  transaction.store().threads().ForEach(
+      works.size(), [&](size_t i) { ComputeFragment(transaction, schema, works[i], monitor); },
+      [&] { monitor.ShouldStop(); });
+  Publish(transaction, works);
+  if (has_given_up()) return false;
+
+  // Rows written from here on are left to the next job, so that steady writes cannot prolong this.
+  RowIdSet& rest = choice_.rows.emplace();
+  for (const FragmentWork& work : works) {
+    rest |= reader.IdsOf(*work.fragment, work.chosen - work.finished);
+  }
+  is_retry_next_ = rest.empty() && calls_failed_ > 0 && !failed_rows_.empty() &&
+                   retries_ < std::ssize(kRetryDelays);
+  return !rest.empty() || is_retry_next_;
+}
+
+void ColumnRefresh::StartRetry(Monitor& monitor) {
+  auto end = steady_clock::now() + kRetryDelays.at(retries_++);
+  while (steady_clock::now() < end) monitor.Pause();
+  rows_failed_ -= static_cast<int64_t>(failed_rows_.size());
+  choice_ = {.rows = std::exchange(failed_rows_, {}), .retry_failed = true};
+}
+
+std::vector<ColumnRefresh::FragmentWork> ColumnRefresh::FindWork(const CellReader& reader,
+                                                                 const Snapshot& table) {
   std::vector<FragmentWork> works;
   rows_total_ = rows_done_ + rows_failed_;
-  for (const FragmentPtr& fragment : table->fragments) {
+  for (const FragmentPtr& fragment : table.fragments) {
     Bitmap chosen = ChosenCells(reader, *fragment, field_, choice_);
-    if (!chosen.empty()) chosen -= AwaitingInput(*fragment, schema, field);
+    if (!chosen.empty())
+      chosen -= AwaitingInput(*fragment, *table.schema, table.schema->Get(field_));
     if (chosen.empty()) continue;
     rows_total_ += static_cast<int64_t>(chosen.size());
     works.push_back({fragment, std::move(chosen)});
   }
-  if (works.empty()) return false;
-  if (compiled_for_ != table->schema) {
-    function_ = evaluator_.Compile(schema, field);
-    compiled_for_ = table->schema;
-  }
-
-  round_end_ = std::chrono::steady_clock::now() + kRoundTime;
-  transaction.store().threads().ForEach(
-      works.size(), [&](size_t i) { ComputeFragment(transaction, schema, works[i], monitor); });
-  Publish(transaction, works);
-
-  // Rows written from here on are left to the next job, so that steady writes cannot prolong this.
-  choice_.rows.emplace();
-  for (const FragmentWork& work : works) {
-    *choice_.rows |= reader.IdsOf(*work.fragment, work.chosen - work.finished);
-  }
-  return !choice_.rows->empty();
+  return works;
 }
 
 void ColumnRefresh::ComputeFragment(Transaction& transaction, const Schema& schema,
                                     FragmentWork& work, Monitor& monitor) {
-  const Field& field = schema.Get(field_);
-  Fields involved = {&field};
-  for (const Field& input : schema.fields) {
-    if (field.Reads(input.id)) involved.push_back(&input);
-  }
-  std::vector<Bitmap> batches;
-  for (Span span : work.fragment->Spans(involved)) {
-    Bitmap batch = work.chosen & Bitmap::Range(span.begin, span.end);
-    if (!batch.empty()) batches.push_back(std::move(batch));
-  }
+  auto has_time = [&] { return steady_clock::now() < round_end_ && !has_given_up(); };
+  if (!has_time()) return;
+  Fields involved = outputs_;
+  for (const NamedField& input : outputs_.front()->Recipe().inputs)
+    involved.push_back(&schema.Get(input.id));
+  BatchQueue queue(work.chosen, work.fragment->Spans(involved));
 
   Bitmap positions;
-  std::vector<ArrayPtr> chunks;
-  auto write = [&] {
-    if (positions.empty()) return;
-    work.overlays.push_back(transaction.Files(table_).WriteOverlay(
-        std::exchange(positions, {}), {&field}, {std::exchange(chunks, {})}));
-  };
+  std::vector<std::vector<ArrayPtr>> columns(outputs_.size());
+  int64_t bytes = 0;
   ThreadBudget& threads = transaction.store().threads();
-  for (size_t next = 0; next < batches.size() && std::chrono::steady_clock::now() < round_end_;) {
-    // A few scattered cells are not worth a thread.
-    size_t width = batches[next].size() < 1024 ? 1 : threads.limit();
-    std::vector<Computed> wave(std::min(batches.size() - next, width));
-    threads.ForEach(wave.size(), [&](size_t i) {
-      wave[i] = ComputeCells(transaction.store().reader(), schema, *work.fragment,
-                             batches[next + i], monitor);
-    });
+  for (bool goes_on = true; goes_on;) {
+    std::optional<uint32_t> batch_rows = function_->BatchRows();
+    std::vector<Bitmap> batches = {queue.Take(batch_rows)};
+    // For SQL, a few scattered cells are not worth a thread.
+    int width = batch_rows || batches[0].size() >= 1024 ? threads.available() : 1;
+    while (std::ssize(batches) < width && !queue.empty()) batches.push_back(queue.Take(batch_rows));
+    std::vector<Computed> wave(batches.size());
+    auto compute = [&](size_t i) {
+      wave[i] =
+          ComputeCells(transaction.store().reader(), schema, *work.fragment, batches[i], monitor);
+    };
+    threads.ForEach(wave.size(), compute, [&] { monitor.ShouldStop(); });
+    for (const Bitmap& batch : batches) work.finished |= batch;
     for (Computed& computed : wave) {
-      work.finished |= batches[next++];
-      work.unchanged |= computed.unchanged;
+      for (const auto& [output, unchanged] : computed.unchanged)
+        work.unchanged[output] |= unchanged;
       work.failures.merge(computed.failures);
       positions |= computed.evaluated;
-      if (computed.values) chunks.push_back(computed.values);
+      for (size_t i = 0; i < computed.values.size(); ++i) columns[i].push_back(computed.values[i]);
+      bytes += ByteSize(computed.values);
     }
-    if (ByteSize(chunks) >= static_cast<int64_t>(kFragmentBytes)) write();
+    goes_on = !queue.empty() && has_time();
+    if (positions.empty() || (goes_on && bytes < static_cast<int64_t>(kFragmentBytes))) continue;
+    work.overlays.push_back(transaction.Files(table_).WriteOverlay(
+        std::exchange(positions, {}), outputs_,
+        std::exchange(columns, std::vector<std::vector<ArrayPtr>>(outputs_.size()))));
+    bytes = 0;
   }
-  write();
 }
 
 ColumnRefresh::Computed ColumnRefresh::ComputeCells(const CellReader& reader, const Schema& schema,
                                                     const Fragment& fragment,
-                                                    const Bitmap& positions,
-                                                    Monitor& monitor) const {
+                                                    const Bitmap& positions, Monitor& monitor) {
   monitor.Check();
-  const Field& field = schema.Get(field_);
   Computed computed{.evaluated = positions};
   Fields inputs;
-  for (const NamedField& named : field.computation.value().inputs) {
+  for (const NamedField& named : outputs_.front()->Recipe().inputs) {
     const Field& input = schema.Get(named.id);
     inputs.push_back(&input);
     Bitmap spoiled = computed.evaluated & fragment.States(input.id).failed;
@@ -145,21 +225,27 @@ ColumnRefresh::Computed ColumnRefresh::ComputeCells(const CellReader& reader, co
   for (const Field* input : inputs) {
     arguments.push_back(reader.Read(fragment, *input, computed.evaluated));
   }
-  CellResults results = function_->Compute(arguments, computed.evaluated.size(), monitor);
-  computed.values = results.values;
+  CellResults results =
+      function_->Compute(arguments, computed.evaluated.size(), row_timeout_, monitor);
+  if (retries_ == 0 && function_->BatchRows()) {
+    rows_called_ += results.values->length();
+    calls_failed_ += std::ssize(results.failures);
+  }
+  for (const Field* output : outputs_) computed.values.push_back(OutputOf(results.values, *output));
   Bitmap was_fresh = computed.evaluated & fragment.States(field_).fresh;
   if (results.failures.empty() && was_fresh.empty()) return computed;
 
   Indices places = computed.evaluated.Values();
-  Indices changed;
+  Indices failed;
   for (auto& [row, message] : results.failures) {
     computed.failures[places[row]] = std::move(message);
-    changed.push_back(places[row]);
+    failed.push_back(places[row]);
   }
-  if (!was_fresh.empty()) {
-    ArrayPtr old_values = reader.Read(fragment, field, computed.evaluated);
-    for (uint32_t row : Differences(old_values, computed.values)) changed.push_back(places[row]);
-    computed.unchanged = was_fresh - Bitmap::Of(changed);
+  for (size_t i = 0; i < outputs_.size() && !was_fresh.empty(); ++i) {
+    Indices changed = failed;
+    ArrayPtr old_values = reader.Read(fragment, *outputs_[i], computed.evaluated);
+    for (uint32_t row : Differences(old_values, computed.values[i])) changed.push_back(places[row]);
+    computed.unchanged[outputs_[i]->id] = was_fresh - Bitmap::Of(changed);
   }
   return computed;
 }
@@ -168,7 +254,7 @@ void ColumnRefresh::Publish(Transaction& transaction, const std::vector<Fragment
   const CellReader& reader = transaction.store().reader();
   Draft& draft = transaction.Edit(table_, Operation::kRefresh);
   RowIdSet published;
-  RowIdSet changed;
+  std::map<FieldId, RowIdSet> changed;
   std::vector<RowError> errors;
   for (const FragmentWork& work : works) {
     if (work.finished.empty()) continue;
@@ -176,21 +262,27 @@ void ColumnRefresh::Publish(Transaction& transaction, const std::vector<Fragment
     Indices failed_positions;
     for (const auto& [position, message] : work.failures) failed_positions.push_back(position);
     Bitmap failed = Bitmap::Of(failed_positions);
-    auto failure = work.failures.begin();
-    for (RowId row : reader.ReadIds(fragment, failed)) {
-      errors.push_back({field_, row, job_, (failure++)->second});
-    }
+    std::vector<RowId> failed_ids = reader.ReadIds(fragment, failed);
+    RowIdSet rows = reader.IdsOf(fragment, work.finished);
 
     for (const Overlay& overlay : work.overlays) draft.Attach(fragment.id(), overlay);
-    draft.SetStates(fragment.id(), field_, work.finished, {work.finished - failed, failed});
-    RowIdSet rows = reader.IdsOf(fragment, work.finished);
+    for (const Field* output : outputs_) {
+      auto failure = work.failures.begin();
+      for (RowId row : failed_ids) errors.push_back({output->id, row, job_, (failure++)->second});
+      draft.SetStates(fragment.id(), output->id, work.finished, {work.finished - failed, failed});
+      Bitmap unchanged = failed & fragment.Failed(output->id);
+      if (work.unchanged.contains(output->id)) unchanged |= work.unchanged.at(output->id);
+      changed[output->id] |= rows - reader.IdsOf(fragment, unchanged);
+    }
     published |= rows;
-    changed |= rows - reader.IdsOf(fragment, work.unchanged | (failed & fragment.Failed(field_)));
+    failed_rows_ |= reader.IdsOf(fragment, failed);
     rows_done_ += static_cast<int64_t>(work.finished.size() - failed.size());
     rows_failed_ += static_cast<int64_t>(failed.size());
   }
-  draft.NotePublished(field_, published);
-  draft.NoteChanged(field_, changed);
+  for (const Field* output : outputs_) {
+    draft.NotePublished(output->id, published);
+    draft.NoteChanged(output->id, changed[output->id]);
+  }
 
   if (errors.empty()) return;
   if (first_error_.empty()) first_error_ = errors.front().message;

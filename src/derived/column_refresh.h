@@ -33,22 +33,26 @@ class ColumnRefresh {
         job_(job),
         choice_(std::move(choice)) {}
 
-  // Adds a few seconds' results to the transaction. Returns whether there is more to do.
+  // Adds a round's results to the transaction. Returns whether there is more to do.
   bool Advance(Transaction& transaction, Monitor& monitor);
 
   int64_t rows_total() const { return rows_total_; }
   int64_t rows_done() const { return rows_done_; }
   int64_t rows_failed() const { return rows_failed_; }
   const std::string& first_error() const { return first_error_; }
+  // Whether it gave up, since a function failed for nearly every row.
+  bool has_given_up() const;
 
  private:
   struct Computed;
   struct FragmentWork;
 
+  void StartRetry(Monitor& monitor);
+  std::vector<FragmentWork> FindWork(const CellReader& reader, const Snapshot& table);
   void ComputeFragment(Transaction& transaction, const Schema& schema, FragmentWork& work,
                        Monitor& monitor);
   Computed ComputeCells(const CellReader& reader, const Schema& schema, const Fragment& fragment,
-                        const Bitmap& positions, Monitor& monitor) const;
+                        const Bitmap& positions, Monitor& monitor);
   void Publish(Transaction& transaction, const std::vector<FragmentWork>& works);
 
   Evaluator& evaluator_;
@@ -59,11 +63,20 @@ class ColumnRefresh {
 
   SchemaPtr compiled_for_;
   std::unique_ptr<CellFunction> function_;
+  Fields outputs_;
+  std::optional<Duration> row_timeout_;
+  double max_failed_fraction_ = 0;
   std::chrono::steady_clock::time_point round_end_;
   int64_t rows_total_ = 0;
   int64_t rows_done_ = 0;
   int64_t rows_failed_ = 0;
   std::string first_error_;
+  // Of the rows given to a Python function, retries aside.
+  std::atomic<int64_t> rows_called_ = 0;
+  std::atomic<int64_t> calls_failed_ = 0;
+  RowIdSet failed_rows_;
+  int retries_ = 0;
+  bool is_retry_next_ = false;
 };
 
 }  // namespace upwell

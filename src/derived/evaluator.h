@@ -9,9 +9,12 @@
 
 namespace upwell {
 
+// Messages, by row.
+using Failures = std::map<uint32_t, std::string>;
+
 struct CellResults {
   ArrayPtr values;  // NULL for the rows that failed.
-  std::map<uint32_t, std::string> failures;
+  Failures failures;
 };
 
 // A computed column's expression, ready to run. Thread-safe.
@@ -19,7 +22,11 @@ class CellFunction {
  public:
   virtual ~CellFunction() = default;
   // `inputs` are in the order of Computation::inputs. Throws only if no row is to blame.
-  virtual CellResults Compute(const Batch& inputs, uint32_t rows, Monitor& monitor) = 0;
+  virtual CellResults Compute(const Batch& inputs, uint32_t rows,
+                              std::optional<Duration> row_timeout, Monitor& monitor) = 0;
+  // If it calls Python, how many rows are best given at once just now. Such a function is slow, and
+  // may succeed where it has failed.
+  virtual std::optional<uint32_t> BatchRows() const = 0;
 };
 
 struct ViewOutcome {

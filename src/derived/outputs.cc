@@ -3,6 +3,7 @@
 #include <set>
 
 #include "derived/column_refresh.h"
+#include "derived/function_definition.h"
 #include "derived/view_definition.h"
 
 namespace upwell {
@@ -11,6 +12,17 @@ namespace {
 void ReadOptions(const OptionReader& options, Output& output) {
   output.auto_refresh_enabled = options.Flag("auto_refresh_enabled");
   output.interval = options.Seconds("auto_refresh_interval_seconds");
+}
+
+void DescribeFunctions(Store& store, const std::vector<ObjectPtr>& used, Output& output) {
+  bool has_failed = false;
+  for (const ObjectPtr& object : used) {
+    if (!object || object->kind != ObjectKind::kFunction) continue;
+    const std::string& fingerprint = FingerprintOf(*object);
+    if (!IsTrusted(store, fingerprint)) output.untrusted_function = object->name.name;
+    has_failed |= store.functions().Of(fingerprint).failed_to_load;
+    output.may_load_here = !has_failed;
+  }
 }
 
 void DescribeColumn(const Snapshot& table, const Field& field, Output& output) {
@@ -35,6 +47,10 @@ void DescribeView(Transaction& transaction, const Object& view, Output& output) 
   auto definition = ViewDefinition::Of(view);
   output.is_behind = IsBehind(transaction, view, definition);
   output.is_volatile = definition.is_volatile;
+  std::vector<ObjectPtr> used;
+  used.reserve(definition.uses.size());
+  for (ObjectId id : definition.uses) used.push_back(transaction.objects().Find(id));
+  DescribeFunctions(transaction.store(), used, output);
   for (const ViewSource& source : definition.sources) {
     for (const JobTarget& input :
          TargetsOf(transaction, *transaction.objects().Find(source.table))) {
@@ -70,6 +86,7 @@ std::optional<Output> DescribeOutput(Transaction& transaction, const JobTarget& 
   if (field == nullptr || !field->computation) return std::nullopt;
   ReadOptions(OptionReader::ForColumn(*object, field->id), output);
   DescribeColumn(*table, *field, output);
+  DescribeFunctions(transaction.store(), field->Recipe().pinned, output);
   return output;
 }
 

@@ -26,6 +26,11 @@ struct Output {
   // The outputs that it reads directly.
   std::vector<JobTarget> inputs;
 
+  // A function that it calls, which this process may run only when asked.
+  std::string untrusted_function;
+  // It calls functions, and this process has not failed to load any.
+  bool may_load_here = false;
+
   std::string Name() const { return column_name ? table_name + "." + *column_name : table_name; }
 };
 

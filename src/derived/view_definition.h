@@ -28,7 +28,7 @@ struct ViewDefinition {
   std::string query;
   SqlContext context;
   std::vector<ViewSource> sources;
-  std::vector<ObjectId> uses;  // Plain views, macros and types.
+  std::vector<ObjectId> uses;  // Plain views, functions, macros and types.
   // It reads the time, randomness or files, so unchanged sources say nothing about it.
   bool is_volatile = false;
 

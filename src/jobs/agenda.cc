@@ -1,8 +1,25 @@
 #include "jobs/agenda.h"
 
 #include "base/text.h"
+#include "derived/function_definition.h"
 
 namespace upwell {
+
+namespace {
+
+// Another process's failure to load a function says nothing of this one, so it holds nothing back.
+TargetHistory AsItBindsHere(Store& store, const Output& output, TargetHistory history) {
+  if (history.failures == 0 || !output.may_load_here) return history;
+  std::optional<JobRecord> last = store.catalog().Use(
+      [&](auto& sql) { return FindJob(sql, history.last_job.value_or(JobId())); });
+  if (last && last->rows_failed == 0 && last->error.find(kCouldNotLoad) != std::string::npos) {
+    history.failures = 0;
+    history.last_duration = {};
+  }
+  return history;
+}
+
+}  // namespace
 
 bool IsStillDue(Transaction& transaction, const JobTarget& target) {
   if (transaction.store().Sync().sequence == transaction.sequence()) return true;
@@ -29,7 +46,8 @@ Agenda::Agenda(Transaction& transaction, std::vector<Output> outputs, bool on_de
                         transaction.settings().Flag("column_refresh.enabled"), on_demand};
   for (Output& output : outputs) {
     JobTarget target = output.target;
-    Pacing pacing = Pace(output, histories[target], context);
+    Pacing pacing =
+        Pace(output, AsItBindsHere(transaction.store(), output, histories[target]), context);
     bool is_fresh = !output.is_behind && pacing.verdict != Pacing::Verdict::kRun &&
                     std::ranges::all_of(output.inputs, [&](const JobTarget& input) {
                       return !index_.contains(input) || Get(input).is_fresh;

@@ -45,9 +45,12 @@ void RequireProgress(const Agenda& agenda, const AgendaItem& item, bool has_sche
   if (!item.output.is_behind || item.running_job || (!is_off && (has_scheduler || has_timeout))) {
     return;
   }
+  std::string reason = agenda.WaitingFor(item, has_scheduler);
+  if (!is_off)
+    reason = item.output.untrusted_function.empty() ? "no process runs a scheduler"
+                                                    : "it needs " + reason;
   throw InvalidStatementError(
-      Concat(item.output.Name(), " will not become fresh by itself: ",
-             is_off ? agenda.WaitingFor(item, has_scheduler) : "no process runs a scheduler", "."));
+      Concat(item.output.Name(), " will not become fresh by itself: ", reason, "."));
 }
 
 }  // namespace
@@ -117,7 +120,10 @@ void WaitUntilFresh(Store& store, ObjectId table, std::optional<Duration> timeou
     }
     bool has_scheduler = store.presence().HasScheduler();
     for (size_t i = done; i < items.size(); ++i) {
-      RequireProgress(agenda, items[i], has_scheduler, timeout.has_value());
+      bool is_ours = items[i].output.untrusted_function.empty();
+      RequireProgress(agenda, items[i],
+                      is_ours ? has_scheduler : store.presence().HasSchedulerElsewhere(),
+                      timeout.has_value());
     }
     if (item.running_job) listener(*item.running_job);
     if (deadline.HasPassed()) {

@@ -69,6 +69,10 @@ Pacing Pace(const Output& output, const TargetHistory& history, const PacingCont
     pacing.verdict = Verdict::kWait;
   } else if (is_column && output.ready_rows == 0) {
     pacing = {Verdict::kWait, pacing.next_eligible_at, ""};
+  } else if (!context.on_demand && !output.untrusted_function.empty()) {
+    pacing = {Verdict::kWait, pacing.next_eligible_at,
+              Concat("a scheduler in a process that registered the function ",
+                     output.untrusted_function, " or sets functions.run_stored, or a REFRESH")};
   } else {
     pacing = {Verdict::kRun, pacing.next_eligible_at.value_or(context.now), ""};
   }

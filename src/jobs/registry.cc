@@ -34,19 +34,35 @@ void Registry::Submit(JobRecord& job) {
 }
 
 bool Registry::TryClaim(JobRecord& job) {
-  return store_.catalog().Write([&](SqlConnection& sql) { return Claim(sql, job); });
+  std::set<JobTarget> same_work = SameWorkAs(job.target);
+  return store_.catalog().Write([&](SqlConnection& sql) { return Claim(sql, job, same_work); });
 }
 
 bool Registry::TryClaimIfUnchanged(JobRecord& job, std::optional<JobId> last_job) {
+  std::set<JobTarget> same_work = SameWorkAs(job.target);
   return store_.catalog().Write([&](SqlConnection& sql) {
-    return ReadTargetHistory(sql, job.target).last_job == last_job && Claim(sql, job);
+    return ReadTargetHistory(sql, job.target).last_job == last_job && Claim(sql, job, same_work);
   });
 }
 
-bool Registry::Claim(SqlConnection& sql, JobRecord& job) const {
+// Outputs of one call take turns, so that the call is paid for once.
+std::set<JobTarget> Registry::SameWorkAs(const JobTarget& target) const {
+  std::set<JobTarget> targets = {target};
+  DatabaseState state = store_.Known();
+  if (target.kind != JobKind::kColumnRefresh || !state.objects->Find(target.table)) return targets;
+  SchemaPtr schema = store_.Load(target.table, state.sequence)->schema;
+  const Field* field = schema->Find(target.field);
+  if (field == nullptr || !field->computation) return targets;
+  for (const Field* sibling : schema->Siblings(*field))
+    targets.insert({target.kind, target.table, sibling->id});
+  return targets;
+}
+
+bool Registry::Claim(SqlConnection& sql, JobRecord& job,
+                     const std::set<JobTarget>& same_work) const {
   bool is_available = job.id == 0;
   for (const JobRecord& other : Reclaim(sql)) {
-    if (other.target == job.target && other.state == job_state::kInProgress) return false;
+    if (same_work.contains(other.target) && other.state == job_state::kInProgress) return false;
     is_available |= other.id == job.id && (!other.owner || IsOurs(other));
   }
   if (!is_available) return false;

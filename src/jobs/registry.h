@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <thread>
 
 #include "base/monitor.h"
@@ -78,7 +79,8 @@ class Registry {
   bool IsAbandoned(const JobRecord& job) const;
   bool IsOurs(const std::optional<JobRecord>& stored) const;
   void Hold(JobRecord& job) const;
-  bool Claim(SqlConnection& sql, JobRecord& job) const;
+  std::set<JobTarget> SameWorkAs(const JobTarget& target) const;
+  bool Claim(SqlConnection& sql, JobRecord& job, const std::set<JobTarget>& same_work) const;
   std::vector<JobRecord> Reclaim(SqlConnection& sql) const;
   void Heartbeat(const std::stop_token& stop);
   void Renew(JobId id);

@@ -20,6 +20,15 @@ constexpr seconds kVacuumInterval{3600};
 constexpr seconds kQuickJob{1};
 constexpr size_t kMaxJobs = 64;
 
+bool MayRunUnasked(Store& store, const JobTarget& target) {
+  if (target.kind != JobKind::kColumnRefresh && target.kind != JobKind::kViewRefresh) return true;
+  Transaction transaction(store);
+  // A job that a user queued runs its inputs too.
+  return std::ranges::all_of(WithInputs(transaction, {target}), [](const Output& output) {
+    return output.untrusted_function.empty();
+  });
+}
+
 }  // namespace
 
 Scheduler::Scheduler(Store& store, Runner& runner)
@@ -94,7 +103,9 @@ void Scheduler::Pass() {
 void Scheduler::StartQueuedJobs() {
   for (JobRecord& job : runner_.registry().ReclaimAbandoned()) {
     is_watching_jobs_ = true;
-    if (!job.owner && HasRoom() && runner_.registry().TryClaim(job)) runner_.Start(job);
+    if (!job.owner && HasRoom() && MayRunUnasked(store_, job.target) &&
+        runner_.registry().TryClaim(job))
+      runner_.Start(job);
   }
 }
 
@@ -146,10 +157,10 @@ bool Scheduler::ShouldLetInputsFinish(const Agenda& agenda, const AgendaItem& it
     const AgendaItem& input = agenda.Get(target);
     if (input.is_fresh || input.history.last_job > due_since) return false;
     if (input.running_job || input.pacing.verdict == Verdict::kRun) return true;
-    bool is_held_back = !input.output.auto_refresh_enabled ||
-                        input.pacing.verdict == Verdict::kSwitchedOff ||
-                        input.history.failures > 0 ||
-                        (input.output.interval && input.pacing.next_eligible_at > last_look_);
+    bool is_held_back =
+        !input.output.auto_refresh_enabled || !input.output.untrusted_function.empty() ||
+        input.pacing.verdict == Verdict::kSwitchedOff || input.history.failures > 0 ||
+        (input.output.interval && input.pacing.next_eligible_at > last_look_);
     if (is_held_back) return false;
     bool is_resting = input.output.is_behind && input.pacing.next_eligible_at > last_look_;
     return is_resting || ShouldLetInputsFinish(agenda, input, due_since);

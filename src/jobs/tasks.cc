@@ -83,8 +83,16 @@ void RefreshColumn(const TaskContext& context, JobRecord& job, const JobRequest&
 
     double allowed = OptionReader::ForColumn(*table, target.field).Number("max_failed_fraction");
     std::string_view state = has_more ? job_state::kInProgress : job_state::kSucceeded;
-    if (!has_more && job.rows_failed > kToleratedFailures &&
-        static_cast<double>(job.rows_failed) > allowed * static_cast<double>(job.rows_total)) {
+    if (refresh.has_given_up() && job.rows_done + job.rows_failed < job.rows_total) {
+      state = job_state::kFailed;
+      job.error = Concat(
+          "It stopped early, since ", job.rows_failed, " of the first ",
+          job.rows_done + job.rows_failed,
+          " rows failed. The rest stay pending. upwell.errors lists the failures; the first was: ",
+          refresh.first_error());
+    } else if (!has_more && job.rows_failed > kToleratedFailures &&
+               static_cast<double>(job.rows_failed) >
+                   allowed * static_cast<double>(job.rows_total)) {
       state = job_state::kFailed;
       job.error = Concat(job.rows_failed, " of ", job.rows_total,
                          " rows failed, which is more than max_failed_fraction allows. The others "

@@ -42,6 +42,9 @@ struct StoredNames {
   std::vector<ObjectPtr> objects;
   // Columns added to the sources since are visible too.
   bool shows_new_columns = false;
+  // No macro or function but those in `objects` is visible, so none can come to hide a built-in
+  // one.
+  bool hides_other_functions = false;
 };
 
 // What DuckDB's hooks need to know of the statement that they are called for.
@@ -51,6 +54,8 @@ struct StatementState {
   bool judges_assignments = false;
   // Hashes of the keys that a MERGE looked for, if its table tracks reads by row.
   std::shared_ptr<std::set<dd::hash_t>> merge_keys;
+  bool is_stored_sql = false;
+  bool reads_plain_view = false;
 };
 
 // A DuckDB connection, and the transaction and names that its statements see. It serves a user's
@@ -70,6 +75,7 @@ class Client {
 
   // Both must outlive the statement and the reading of its rows.
   void BeginStatement(Transaction& transaction, Monitor& monitor);
+  void UseMonitor(Monitor& monitor) { monitor_ = &monitor; }
   StatementState& statement() { return statement_; }
   StoredNames& stored_names() { return stored_names_; }
   // By lower-case name.

@@ -40,6 +40,7 @@ Engine::Engine(const std::filesystem::path& directory, const Options& options) {
   config.file_system = options.file_system;
   config.widen = std::bind_front(&Engine::Convert, this);
   store_ = std::make_unique<Store>(std::move(config));
+  workers_ = std::make_unique<WorkerPool>(*store_, options.python_executable);
 
   dd::DBConfig duckdb_config;
   StartDuckDb(duckdb_config);
@@ -107,6 +108,7 @@ void Engine::Close() {
   scheduler_.reset();
   idle_clients_.clear();
   duckdb_.reset();
+  workers_.reset();
   store_.reset();
 }
 
@@ -129,6 +131,7 @@ std::shared_ptr<Client> Engine::Borrow(Transaction& transaction, Monitor& monito
                                        const SqlContext& sql_context) {
   std::shared_ptr<Client> client = BorrowBare();
   client->BeginStatement(transaction, monitor);
+  client->statement().is_stored_sql = true;
   client->UseSqlContext(sql_context);
   return client;
 }

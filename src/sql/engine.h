@@ -7,9 +7,10 @@
 #include <mutex>
 #include <set>
 
+#include "derived/worker_pool.h"
 #include "jobs/scheduler.h"
 #include "sql/client.h"
-#include "upwell/database.h"
+#include "upwell/options.h"
 
 namespace upwell::sql {
 
@@ -23,6 +24,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   Store& store() const;
   Runner& runner() const { return *runner_; }
+  WorkerPool& workers() const { return *workers_; }
 
   std::shared_ptr<Session> Connect();
   void Close();
@@ -44,6 +46,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
   void StartDuckDb(dd::DBConfig& config);
 
   std::unique_ptr<Store> store_;
+  std::unique_ptr<WorkerPool> workers_;
   std::unique_ptr<dd::DuckDB> duckdb_;
   std::unique_ptr<Evaluator> evaluator_;
   std::unique_ptr<Runner> runner_;

@@ -43,6 +43,14 @@ void ThrowIntoDuckDb(const Error& error) {
                       dd::ExceptionType::BINDER, error.what());
 }
 
+bool IsFaultOfRow(const dd::ErrorData& error) {
+  if (auto ours = error.ExtraInfo().find(kKindKey); ours != error.ExtraInfo().end()) {
+    return static_cast<ErrorKind>(std::stoi(ours->second)) == ErrorKind::kData;
+  }
+  using enum dd::ExceptionType;
+  return error.Type() != OUT_OF_MEMORY && error.Type() != INTERNAL && error.Type() != INTERRUPT;
+}
+
 void ThrowFromDuckDb(const dd::ErrorData& error) {
   auto ours = error.ExtraInfo().find(kKindKey);
   if (ours != error.ExtraInfo().end()) {

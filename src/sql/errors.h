@@ -11,6 +11,9 @@ namespace upwell::sql {
 [[noreturn]] void ThrowIntoDuckDb(const Error& error);
 [[noreturn]] void ThrowFromDuckDb(const dd::ErrorData& error);
 
+// Whether other rows could be evaluated without meeting it.
+bool IsFaultOfRow(const dd::ErrorData& error);
+
 template <typename... Parts>
 [[noreturn]] void Refuse(const Parts&... message) {
   throw InvalidStatementError(Concat(message...));

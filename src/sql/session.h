@@ -9,7 +9,7 @@
 #include "jobs/runner.h"
 #include "sql/cursor.h"
 #include "sql/parse/tokens.h"
-#include "upwell/connection.h"
+#include "upwell/job.h"
 
 namespace upwell::sql {
 

@@ -39,9 +39,13 @@ std::optional<Sequence> Presence::OldestPin() {
 }
 
 bool Presence::HasScheduler() {
+  if (std::scoped_lock lock(mutex_); holders_.contains(kSchedulerByte)) return true;
+  return HasSchedulerElsewhere();
+}
+
+bool Presence::HasSchedulerElsewhere() {
   std::scoped_lock lock(mutex_);
-  return holders_.contains(kSchedulerByte) ||
-         FindLock(kSchedulerByte, kSchedulerByte + 1).has_value();
+  return FindLock(kSchedulerByte, kSchedulerByte + 1).has_value();
 }
 
 Presence::Hold Presence::Share(int64_t byte) {

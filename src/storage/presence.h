@@ -28,6 +28,7 @@ class Presence : public std::enable_shared_from_this<Presence> {
 
   std::optional<Sequence> OldestPin();
   bool HasScheduler();
+  bool HasSchedulerElsewhere();
 
  private:
   Hold Share(int64_t byte);

@@ -144,6 +144,11 @@ ArrayPtr CellReader::ReadBase(const Fragment& fragment, const Field& field, Span
 ArrayPtr CellReader::ReadStored(const DataFile& file, const Field& field, Span rows,
                                 const Indices* offsets) const {
   const StoredColumn& column = *file.Find(field.id);
+  // What an earlier definition computed may have any type, and no cell shows it.
+  if (field.computation && column.type_revision != field.TypeRevision()) {
+    size_t count = offsets == nullptr ? rows.size() : offsets->size();
+    return Nulls(field.type.arrow, static_cast<int64_t>(count));
+  }
   ArrayPtr values = files_.ReadRange(file, column, rows.begin, rows.end);
   if (offsets != nullptr) values = Take(values, *offsets);
   if (column.type_revision == field.TypeRevision()) return values;

@@ -173,7 +173,8 @@ void Transaction::CheckObjects(const ObjectSet& head) const {
     for (const ObjectPtr& parent :
          {objects().Find(ObjectKind::kWorkspace, {name.workspace}),
           objects().Find(ObjectKind::kCollection, {name.workspace, name.collection})}) {
-      if (parent && !is_ours(parent) && !head.Find(parent->id)) RefuseLostRace(parent->name);
+      if (parent && !is_ours(parent) && !head.Find(parent->kind, parent->name))
+        RefuseLostRace(parent->name);
     }
   }
 }

@@ -36,6 +36,11 @@ StorageType StorageType::Decode(Decoder& in) {
   return {schema->field(0)->type()};
 }
 
+const Computation& Field::Recipe() const {
+  if (computation) return *computation;
+  throw InvalidStatementError(Concat("Column \"", name, "\" is not a computed column."));
+}
+
 bool Field::Reads(FieldId input) const {
   return computation && std::ranges::count(computation->inputs, input, &NamedField::id) > 0;
 }
@@ -90,6 +95,12 @@ Fields Schema::Computed() const {
 
 Fields Schema::Dependants(FieldId input) const {
   return Select(fields, [&](const Field& field) { return field.Reads(input); });
+}
+
+Fields Schema::Siblings(const Field& field) const {
+  return Select(fields, [&](const Field& other) {
+    return other.computation && other.computation->id == field.Recipe().id;
+  });
 }
 
 bool Schema::ComputesAlike(FieldId field, const Schema& other) const {

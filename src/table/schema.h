@@ -32,17 +32,19 @@ struct SqlContext {
 };
 
 struct Computation {
-  int64_t id = 0;  // Differs for each declaration.
+  int64_t id = 0;  // Differs for each declaration, whose outputs share it.
   std::string expression;
   std::string table_alias;
   std::vector<NamedField> inputs;
   SqlContext context;
-  // Macros and types as they were at the declaration, so that replacing one changes no result.
+  // Functions, macros and types as they were at the declaration: replacing one changes no result.
   std::vector<ObjectPtr> pinned;
+  // If the expression has several outputs, the member of its STRUCT that this column takes.
+  std::optional<int> output;
 
   static auto Members(auto& self) {
     return std::tie(self.id, self.expression, self.table_alias, self.inputs, self.context,
-                    self.pinned);
+                    self.pinned, self.output);
   }
 };
 
@@ -59,13 +61,15 @@ struct Field {
   StorageType type;
   bool not_null = false;
   std::string default_sql;
-  // The SQL types that it had before it was widened, by type revision.
+  // The SQL types that it had before it was widened or redefined, by type revision.
   std::vector<std::string> earlier_types;
   // One value, for the rows that were there before the column.
   std::optional<DataFilePtr> initial_value;
   std::optional<Computation> computation;
 
   uint32_t TypeRevision() const { return earlier_types.size(); }
+  // Throws unless the column is computed.
+  const Computation& Recipe() const;
   bool Reads(FieldId input) const;
   // Throws if the column is NOT NULL and a value is.
   void CheckValues(const arrow::Array& values) const;
@@ -96,6 +100,8 @@ struct Schema {
   Fields Computed() const;
   // The computed columns that read `input` directly.
   Fields Dependants(FieldId input) const;
+  // The computed columns that one evaluation fills together with this one, itself included.
+  Fields Siblings(const Field& field) const;
   // Whether `field` is computed here as it is in `other`.
   bool ComputesAlike(FieldId field, const Schema& other) const;
 

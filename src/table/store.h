@@ -13,6 +13,7 @@
 #include "storage/presence.h"
 #include "table/cell_reader.h"
 #include "table/change.h"
+#include "table/local_functions.h"
 
 namespace upwell {
 
@@ -49,6 +50,7 @@ class Store {
   const CellReader& reader() const { return reader_; }
   Presence& presence() { return *presence_; }
   ThreadBudget& threads() { return threads_; }
+  LocalFunctions& functions() { return functions_; }
 
   // The newest state that this process has seen.
   DatabaseState Known();
@@ -89,6 +91,7 @@ class Store {
   FileReader files_;
   CellReader reader_;
   ThreadBudget threads_;
+  LocalFunctions functions_;
   std::function<void()> on_commit_;
 
   std::mutex mutex_;

@@ -19,7 +19,7 @@ std::vector<ObjectKind> KindsOf(dd::CatalogType type) {
       return {ObjectKind::kTable, ObjectKind::kMaterializedView, ObjectKind::kView};
     case dd::CatalogType::SCALAR_FUNCTION_ENTRY:
     case dd::CatalogType::MACRO_ENTRY:
-      return {ObjectKind::kMacro};
+      return {ObjectKind::kMacro, ObjectKind::kFunction};
     case dd::CatalogType::TABLE_FUNCTION_ENTRY:
     case dd::CatalogType::TABLE_MACRO_ENTRY:
       return {ObjectKind::kTableMacro};
@@ -38,6 +38,7 @@ ObjectPtr FindObject(Client& client, ObjectKind kind, const ObjectName& name) {
   for (const ObjectPtr& pinned : client.stored_names().objects) {
     if (NameKey(pinned->kind, pinned->name) == NameKey(kind, name)) return pinned;
   }
+  if (kind == ObjectKind::kMacro && client.stored_names().hides_other_functions) return nullptr;
   return client.transaction().objects().Find(kind, name);
 }
 
@@ -136,6 +137,7 @@ class CollectionEntry : public dd::SchemaCatalogEntry {
     ObjectPtr object =
         is_source ? transaction.objects().Find(source->table) : FindObject(client_, kind, wanted);
     if (!object) return nullptr;
+    client_.statement().reads_plain_view |= object->kind == ObjectKind::kView;
     const ObjectName& called = is_source ? source->name : object->name;
     if (auto at = lookup.GetAtClause(); at && object->HasRows()) {
       SnapshotPtr old = transaction.TableAt(*object, ResolveVersion(client_, *object, *at));

@@ -1,6 +1,7 @@
 #include "sql/catalog/entry_cache.h"
 
 #include "sql/catalog/collection_entry.h"
+#include "sql/derive/python_function.h"
 #include "sql/engine.h"
 
 namespace upwell::sql {
@@ -10,6 +11,7 @@ namespace {
 std::unique_ptr<dd::CatalogEntry> MakeDefinedEntry(Client& client,
                                                    dd::SchemaCatalogEntry& collection,
                                                    const Object& object) {
+  if (object.kind == ObjectKind::kFunction) return MakeFunctionEntry(client, collection, object);
   if (object.kind == ObjectKind::kType) {
     dd::CreateTypeInfo info(object.name.name,
                             client.engine().TypeOf(client.context(), object.definition));

@@ -6,7 +6,7 @@
 
 #include "sql/duckdb.h"
 #include "upwell/clock.h"
-#include "upwell/result.h"
+#include "upwell/value.h"
 
 namespace upwell::sql {
 
@@ -25,6 +25,7 @@ inline dd::Value Cell(const std::string& text) {
 inline dd::Value Cell(bool flag) { return dd::Value::BOOLEAN(flag); }
 inline dd::Value Cell(int64_t number) { return dd::Value::BIGINT(number); }
 inline dd::Value Cell(uint64_t number) { return Cell(static_cast<int64_t>(number)); }
+inline dd::Value Cell(double number) { return dd::Value::DOUBLE(number); }
 inline dd::Value Cell(Duration span) {
   return dd::Value::DOUBLE(std::chrono::duration<double>(span).count());
 }

@@ -1,11 +1,8 @@
 #include "sql/derive/computation.h"
 
-#include <arrow/array.h>
-
 #include "sql/catalog/entry_cache.h"
-#include "sql/convert/column_builder.h"
-#include "sql/convert/column_view.h"
 #include "sql/convert/types.h"
+#include "sql/derive/cell_program.h"
 #include "sql/derive/lookups.h"
 #include "sql/engine.h"
 #include "sql/errors.h"
@@ -90,8 +87,10 @@ Field BindField(Client& client, const Schema& schema, const std::string& name,
   Field field;
   client.WithCatalog([&] {
     BoundComputation bound = Bind(client, schema, computation, columns);
-    field = MakeField(client.context(), name, bound.expression->GetReturnType());
-    computation.id = RandomNumber();
+    dd::LogicalType type = bound.expression->GetReturnType();
+    if (computation.output)
+      type = dd::LogicalType(dd::StructType::GetChildType(type, *computation.output));
+    field = MakeField(client.context(), name, type);
     computation.inputs = std::move(bound.inputs);
     computation.pinned = std::move(bound.objects);
   });
@@ -103,83 +102,40 @@ std::shared_ptr<Client> BorrowFor(Engine& engine, Transaction& transaction, Moni
                                   const Computation& computation) {
   std::shared_ptr<Client> client = engine.Borrow(transaction, monitor, computation.context);
   client->stored_names().objects = computation.pinned;
+  client->stored_names().hides_other_functions = true;
   return client;
 }
 
-class SqlFunction : public CellFunction {
- public:
-  SqlFunction(std::shared_ptr<Client> client, BoundComputation bound)
-      : client_(std::move(client)), bound_(std::move(bound)) {}
-
-  CellResults Compute(const Batch& inputs, uint32_t rows, Monitor& monitor) override {
-    Run run{dd::ExpressionExecutor(client_->context(), *bound_.expression),
-            ColumnBuilder(bound_.expression->GetReturnType())};
-    run.output.Initialize(dd::Allocator::DefaultAllocator(), {bound_.expression->GetReturnType()});
-    FromDuckDb([&] {
-      ForEachChunk(inputs, rows, bound_.input_types, [&](dd::DataChunk& chunk, int64_t first) {
-        monitor.Check();
-        Evaluate(run, chunk, first);
-      });
-    });
-    return {run.values.Finish(), std::move(run.failures)};
-  }
-
- private:
-  struct Run {
-    dd::ExpressionExecutor executor;
-    ColumnBuilder values;
-    dd::DataChunk output;
-    std::map<uint32_t, std::string> failures;
-  };
-
-  // An error names no row, so the rows are tried again in parts until it has one.
-  static void Evaluate(Run& run, dd::DataChunk& chunk, int64_t first) {
-    constexpr dd::idx_t kParts = 16;
-    std::string message;
-    run.output.Reset();
-    try {
-      run.executor.Execute(chunk, run.output);
-      return run.values.Append(run.output.data[0], chunk.size());
-    } catch (const dd::Exception& exception) {
-      dd::ErrorData error(exception);
-      using enum dd::ExceptionType;
-      if (error.Type() == OUT_OF_MEMORY || error.Type() == INTERNAL || error.Type() == INTERRUPT)
-        throw;
-      message = error.Message();
-    }
-    if (chunk.size() == 1) {
-      run.failures[first] = std::move(message);
-      return run.values.Append(dd::Vector(dd::Value(run.output.data[0].GetType()), dd::count_t(1)),
-                               1);
-    }
-    dd::idx_t step = (chunk.size() + kParts - 1) / kParts;
-    for (dd::idx_t begin = 0; begin < chunk.size(); begin += step) {
-      dd::idx_t count = std::min(step, chunk.size() - begin);
-      dd::DataChunk part;
-      if (chunk.ColumnCount() > 0) part.InitializeEmpty(chunk.GetTypes());
-      part.Slice(chunk, dd::SelectionVector(begin, count), count);
-      Evaluate(run, part, first + static_cast<int64_t>(begin));
-    }
-  }
-
-  std::shared_ptr<Client> client_;
-  BoundComputation bound_;
-};
-
 }  // namespace
 
-Field DeclareComputed(Client& client, const Object& table, const Schema& schema,
-                      const std::string& name, const std::string& expression) {
-  Computation computation{.expression = expression,
+std::vector<Field> DeclareComputed(Client& client, const Object& table, const Schema& schema,
+                                   const std::vector<std::string>& names,
+                                   const std::string& expression) {
+  Computation computation{.id = RandomNumber(),
+                          .expression = expression,
                           .table_alias = table.name.name,
                           .context = client.CurrentSqlContext()};
   // The user's session knows its temporary objects; a bare one gives the type that a refresh gets.
-  Field field = BindField(client, schema, name, computation, ColumnsOf(schema));
-  return RebindComputed(client, schema, field);
+  Field whole = BindField(client, schema, names.front(), computation, ColumnsOf(schema));
+  dd::LogicalType type;
+  client.WithCatalog([&] { type = client.engine().TypeOf(client.context(), whole.sql_type); });
+  bool has_members =
+      type.InternalType() == dd::PhysicalType::STRUCT && type.id() != dd::LogicalTypeId::UNION;
+  if (names.size() > 1 && (!has_members || dd::StructType::GetChildCount(type) != names.size())) {
+    Refuse(names.size(), " columns need a STRUCT of as many members, but ", expression, " gives ",
+           whole.sql_type, ".");
+  }
+  std::vector<Field> fields;
+  computation = whole.Recipe();
+  for (const std::string& name : names) {
+    if (names.size() > 1) computation.output = static_cast<int>(fields.size());
+    fields.push_back(RebindComputed(client, schema, {.name = name, .computation = computation}));
+  }
+  return fields;
 }
 
 Field RebindComputed(Client& client, const Schema& schema, const Field& field) {
-  const Computation& computation = field.computation.value();
+  const Computation& computation = field.Recipe();
   auto bare = BorrowFor(client.engine(), client.transaction(), client.monitor(), computation);
   Field rebound = BindField(*bare, schema, field.name, computation, computation.inputs);
   rebound.id = field.id;
@@ -188,24 +144,27 @@ Field RebindComputed(Client& client, const Schema& schema, const Field& field) {
 
 const Field& RequireComputed(const Schema& schema, const std::string& column) {
   const Field& field = schema.Get(column);
-  if (!field.computation) Refuse("Column \"", field.name, "\" is not a computed column.");
+  field.Recipe();
   return field;
 }
 
 std::unique_ptr<CellFunction> CompileComputed(Engine& engine, const Schema& schema,
                                               const Field& field) {
-  const Computation& computation = field.computation.value();
+  const Computation& computation = field.Recipe();
   Transaction transaction(engine.store());
   Monitor monitor;
   std::shared_ptr<Client> client = BorrowFor(engine, transaction, monitor, computation);
-  BoundComputation bound;
+  std::unique_ptr<CellFunction> function;
   client->WithCatalog([&] {
-    bound = Bind(*client, schema, computation, computation.inputs);
-    bound.expression =
-        dd::BoundCastExpression::AddCastToType(client->context(), std::move(bound.expression),
-                                               engine.TypeOf(client->context(), field.sql_type));
+    BoundComputation bound = Bind(*client, schema, computation, computation.inputs);
+    if (!computation.output) {
+      bound.expression =
+          dd::BoundCastExpression::AddCastToType(client->context(), std::move(bound.expression),
+                                                 engine.TypeOf(client->context(), field.sql_type));
+    }
+    function = MakeCellProgram(client, std::move(bound.expression), bound.input_types);
   });
-  return std::make_unique<SqlFunction>(std::move(client), std::move(bound));
+  return function;
 }
 
 }  // namespace upwell::sql

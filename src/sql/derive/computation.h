@@ -8,10 +8,12 @@
 
 namespace upwell::sql {
 
-// A computed field, without its id. Refuses an expression that is not deterministic and row-local.
-Field DeclareComputed(Client& client, const Object& table, const Schema& schema,
-                      const std::string& name, const std::string& expression);
-// The same column over another schema, with its cells pending. Throws if it does not bind there.
+// Computed fields, without their ids: one, or one for each member of the expression's STRUCT.
+// Refuses an expression that is not deterministic and row-local.
+std::vector<Field> DeclareComputed(Client& client, const Object& table, const Schema& schema,
+                                   const std::vector<std::string>& names,
+                                   const std::string& expression);
+// The same column over another schema. Throws if it does not bind there.
 Field RebindComputed(Client& client, const Schema& schema, const Field& field);
 
 const Field& RequireComputed(const Schema& schema, const std::string& column);

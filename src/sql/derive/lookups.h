@@ -10,7 +10,7 @@ namespace upwell::sql {
 
 // What a binder looks up while it binds SQL that is to be stored.
 struct Lookups {
-  std::vector<ObjectPtr> objects;  // Plain views, macros and types.
+  std::vector<ObjectPtr> objects;  // Plain views, functions, macros and types.
   std::set<std::string> functions;
   std::string temporary;  // The name of one temporary object, if there was any.
 

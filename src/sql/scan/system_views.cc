@@ -1,4 +1,5 @@
 #include "catalog/row_errors.h"
+#include "derived/function_definition.h"
 #include "jobs/agenda.h"
 #include "sql/errors.h"
 #include "sql/scan/functions.h"
@@ -29,14 +30,17 @@ Listing Jobs(Transaction& transaction) {
                {"error", kText},
                {"created_at", kTime},
                {"started_at", kTime},
-               {"finished_at", kTime}}};
+               {"finished_at", kTime},
+               {"rows_per_second", kNumber},
+               {"seconds_left", kNumber}}};
+  Instant now = transaction.store().Now();
   Catalog& catalog = transaction.store().catalog();
   for (const JobRecord& job : catalog.Use([](auto& sql) { return ReadJobs(sql, Archived); })) {
     ObjectPtr table = transaction.objects().Find(job.target.table);
     out.Add(job.id, job.kind, table ? table->name.ToString() : job.table_name, job.column_name,
             job.started_by, job.state, job.mode, job.reason, job.rows_done, job.rows_failed,
-            job.rows_total, job.version, job.error, job.created_at, job.started_at,
-            job.finished_at);
+            job.rows_total, job.version, job.error, job.created_at, job.started_at, job.finished_at,
+            job.RowsPerSecond(now), job.SecondsLeft(now));
   }
   return out;
 }
@@ -163,6 +167,44 @@ Listing Settings(Transaction& transaction) {
   return out;
 }
 
+Listing Functions(Transaction& transaction) {
+  Listing out{{{"name", kText},
+               {"version", kCount},
+               {"parameter_types", kText},
+               {"return_type", kText},
+               {"used_by", kText},
+               {"full_name", kText}}};
+  for (const ObjectPtr& function : transaction.objects().OfKind(ObjectKind::kFunction)) {
+    auto definition = FunctionDefinition::Of(*function);
+    std::ranges::replace(definition.spec.parameter_types, std::string(), std::string("ANY"));
+    std::vector<std::string> users;
+    for (const FunctionUse& use : ColumnsCalling(transaction, *function)) {
+      users.push_back(
+          Concat(use.column, " (version ", FunctionDefinition::Of(*use.version).version, ")"));
+    }
+    for (const ObjectPtr& view : ViewsUsing(transaction.objects(), function->id))
+      users.push_back(view->name.ToString());
+    out.Add(function->name.name, definition.version, Join(definition.spec.parameter_types),
+            definition.spec.return_type, Join(users), function->name.ToString());
+  }
+  return out;
+}
+
+Listing Tables(Transaction& transaction) {
+  Listing out{{{"table_name", kText},
+               {"version", kCount},
+               {"row_count", kCount},
+               {"update_mode", kText},
+               {"conflict_scope", kText}}};
+  for (const ObjectPtr& table : transaction.objects().OfKind(ObjectKind::kTable)) {
+    SnapshotPtr rows = transaction.Table(table->id);
+    OptionReader options = OptionReader::ForTable(*table);
+    out.Add(table->name.ToString(), Number(rows->version), rows->RowCount(),
+            std::string(options.Text("update_mode")), std::string(options.Text("conflict_scope")));
+  }
+  return out;
+}
+
 Listing Tags(Transaction& transaction) {
   Listing out{{{"table_name", kText}, {"tag", kText}, {"version", kCount}}};
   for (const ObjectPtr& table : transaction.objects().WithRows()) {
@@ -202,9 +244,11 @@ const std::map<std::string, Listing (*)(Transaction&)>& Views() {
       {"errors", Errors},
       {"files", Files},
       {"freshness", Freshness},
+      {"functions", Functions},
       {"jobs", Jobs<false>},
       {"materialized_views", MaterializedViews},
       {"settings", Settings},
+      {"tables", Tables},
       {"tags", Tags},
       {"versions", Versions}};
   return kViews;

@@ -7,6 +7,7 @@
 #include "sql/catalog/table_entry.h"
 #include "sql/convert/column_builder.h"
 #include "sql/convert/types.h"
+#include "sql/derive/lookups.h"
 #include "sql/derive/view_binding.h"
 #include "sql/engine.h"
 #include "sql/errors.h"
@@ -146,7 +147,7 @@ class TableAlteration {
   void SetDefault(const dd::SetDefaultInfo& info) {
     Field& field = Plain(info.column_path);
     if (info.expression) BindDefault(client_, *info.expression, TypeOf(field));
-    field.default_sql = info.expression ? info.expression->ToString() : "";
+    field.default_sql = info.expression ? StorableDefault(client_, *info.expression) : "";
     Save();
   }
 
@@ -177,6 +178,22 @@ ExpressionPtr BindDefault(Client& client, const dd::ParsedExpression& expression
   constants.target_type = type;
   dd::unique_ptr<dd::ParsedExpression> copy = expression.Copy();
   return constants.Bind(copy);
+}
+
+std::string StorableDefault(Client& client, const dd::ParsedExpression& expression) {
+  dd::shared_ptr<dd::Binder> binder = dd::Binder::CreateBinder(client.context());
+  Lookups lookups;
+  lookups.Watch(client, *binder);
+  dd::unique_ptr<dd::ParsedExpression> copy = expression.Copy();
+  dd::ConstantBinder(*binder, client.context(), "DEFAULT value").Bind(copy);
+  std::string passing =
+      lookups.objects.empty() ? lookups.temporary : lookups.objects.front()->name.name;
+  if (passing.empty() && lookups.functions.contains("nextval")) passing = "a sequence";
+  if (!passing.empty()) {
+    Refuse("A DEFAULT can use only built-in functions and types, since ", passing,
+           " may be gone when a row is written.");
+  }
+  return expression.ToString();
 }
 
 void ChangeSchema(Transaction& transaction, const Object& table, Schema schema) {

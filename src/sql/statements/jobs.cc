@@ -1,3 +1,4 @@
+#include "derived/outputs.h"
 #include "jobs/on_demand.h"
 #include "sql/derive/computation.h"
 #include "sql/engine.h"
@@ -104,10 +105,13 @@ int64_t ReadRetention(Tokens& tokens) {
   return 0;
 }
 
-}  // namespace
+struct ColumnRequest {
+  JobTarget target;
+  CellChoice cells;
+  bool wait;
+};
 
-CursorPtr RefreshColumn(Session& session, Tokens& tokens) {
-  session.RequireNoTransaction("REFRESH");
+ColumnRequest ReadColumnRequest(Session& session, Tokens& tokens) {
   std::string column = tokens.Identifier();
   tokens.Expect({"ON"});
   ObjectPtr table = RequireRows(session.client(), tokens.Name());
@@ -116,11 +120,36 @@ CursorPtr RefreshColumn(Session& session, Tokens& tokens) {
   OptionReader options(kColumnRefreshOptions, given);
 
   FieldId field = RequireComputed(*session.transaction().Table(table->id)->schema, column).id;
-  JobRequest request{.cells = {{}, options.Flag("force"), options.Flag("retry_failed")}};
-  if (!condition.empty())
-    request.cells.rows = SelectRows(session, *table, condition, tokens.parameters());
-  return RunJob(session, {JobKind::kColumnRefresh, table->id, field}, request,
-                options.Flag("wait"));
+  CellChoice cells{{}, options.Flag("force"), options.Flag("retry_failed")};
+  if (!condition.empty()) cells.rows = SelectRows(session, *table, condition, tokens.parameters());
+  return {{JobKind::kColumnRefresh, table->id, field}, cells, options.Flag("wait")};
+}
+
+}  // namespace
+
+CursorPtr RefreshColumn(Session& session, Tokens& tokens) {
+  session.RequireNoTransaction("REFRESH");
+  ColumnRequest request = ReadColumnRequest(session, tokens);
+  return RunJob(session, request.target, {.cells = request.cells}, request.wait);
+}
+
+CursorPtr ExplainColumnRefresh(Session& session, Tokens& tokens) {
+  ColumnRequest request = ReadColumnRequest(session, tokens);
+  Transaction& transaction = session.transaction();
+  SnapshotPtr table = transaction.Table(request.target.table);
+  Listing result{{{"column_name", kText}, {"rows_to_compute", kCount}, {"rows_in_table", kCount}}};
+  for (const Output& output : WithInputs(transaction, {request.target})) {
+    bool is_target = output.target == request.target;
+    CellChoice cells = request.cells;
+    cells.force &= is_target;
+    uint64_t rows = 0;
+    for (const FragmentPtr& fragment : table->fragments) {
+      rows +=
+          ChosenCells(transaction.store().reader(), *fragment, output.target.field, cells).size();
+    }
+    if (is_target || rows > 0) result.Add(output.column_name, rows, table->RowCount());
+  }
+  return session.Rows(result);
 }
 
 CursorPtr RefreshMaterializedView(Session& session, Tokens& tokens) {

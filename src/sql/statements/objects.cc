@@ -2,12 +2,14 @@
 
 #include <duckdb/parser/constraints/unique_constraint.hpp>
 
+#include "derived/function_definition.h"
 #include "sql/catalog/collection_entry.h"
 #include "sql/convert/types.h"
 #include "sql/derive/computation.h"
 #include "sql/derive/view_binding.h"
 #include "sql/errors.h"
 #include "sql/scan/functions.h"
+#include "sql/statements/alter.h"
 
 namespace upwell::sql {
 namespace {
@@ -134,7 +136,7 @@ Field MakeField(Client& client, const dd::ColumnDefinition& column) {
     Refuse("Upwell chooses each column's encoding, so USING COMPRESSION is refused.");
   }
   Field field = MakeField(client.context(), Text(column.Name()), column.Type());
-  if (column.HasDefaultValue()) field.default_sql = column.DefaultValue().ToString();
+  if (column.HasDefaultValue()) field.default_sql = StorableDefault(client, column.DefaultValue());
   return field;
 }
 
@@ -175,7 +177,13 @@ void DefineObject(Client& client, ObjectKind kind, const ObjectName& name, dd::C
 }
 
 void DropObject(Transaction& transaction, const ObjectPtr& object, ObjectKind named_kind) {
-  if (object->kind != named_kind) {
+  // To DuckDB, FUNCTION is another word for MACRO.
+  if (object->kind == ObjectKind::kFunction) {
+    for (const FunctionUse& use : ColumnsCalling(transaction, *object)) {
+      Refuse("Cannot drop function ", object->name.ToString(), ": computed column ", use.column,
+             " calls it.");
+    }
+  } else if (object->kind != named_kind) {
     Refuse(object->name.ToString(), " is a ", KindName(object->kind), ", not a ",
            KindName(named_kind), ". Use DROP ", dd::StringUtil::Upper(KindName(object->kind)), ".");
   }

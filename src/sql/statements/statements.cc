@@ -43,6 +43,10 @@ CursorPtr AlterSystem(Session& session, Tokens& tokens) {
   Transaction& transaction = session.transaction();
   for (const auto& [written_name, value] : assignments) {
     const OptionSpec& spec = FindOption(SettingSpecs(), written_name);
+    if (spec.name == "functions.run_stored") {
+      Refuse(
+          "functions.run_stored is never stored. Give it to the process that opens the database.");
+    }
     Object setting{.kind = ObjectKind::kSetting, .name = {.name = std::string(spec.name)}};
     ObjectPtr stored = transaction.objects().Find(setting.kind, setting.name);
     if (stored) setting.id = stored->id;
@@ -75,10 +79,13 @@ CursorPtr SetTableOptions(Session& session, Tokens& tokens, const NameParts& nam
 }
 
 CursorPtr AlterTable(Session& session, Tokens& tokens) {
-  if (tokens.Peek({"IF", "EXISTS"})) return nullptr;
+  bool if_exists = tokens.Accept({"IF", "EXISTS"});
   NameParts table = tokens.Name();
+  if (if_exists && !FindRelation(session.client(), table) && tokens.HasOutsideBrackets({"AS"}))
+    return session.NoRows();
   if (tokens.Accept({"CREATE", "TAG"})) return CreateTag(session, tokens, table);
-  if (tokens.Peek({"DROP", "TAG"}) && !tokens.EndsAfter(2)) {
+  if (tokens.Peek({"DROP", "TAG"}) && !tokens.EndsAfter(2) && !tokens.Peek({"CASCADE"}, 2) &&
+      !tokens.Peek({"RESTRICT"}, 2)) {
     tokens.Expect({"DROP", "TAG"});
     return DropTag(session, tokens, table);
   }
@@ -88,14 +95,18 @@ CursorPtr AlterTable(Session& session, Tokens& tokens) {
   if (tokens.Accept({"ADD"})) {
     tokens.Accept({"COLUMN"});
     bool if_absent = tokens.Accept({"IF", "NOT", "EXISTS"});
-    if (!tokens.Peek({"AS"}, 1)) return nullptr;
-    std::string column = tokens.Identifier();
+    bool has_list = tokens.Accept({"("});
+    if (!has_list && !tokens.Peek({"AS"}, 1)) return nullptr;
+    std::vector<std::string> columns = {tokens.Identifier()};
+    while (has_list && tokens.Accept({","})) columns.push_back(tokens.Identifier());
+    if (has_list) tokens.Expect({")"});
     tokens.Expect({"AS"});
-    return AddComputedColumn(session, tokens, table, column, if_absent);
+    return AddComputedColumns(session, tokens, table, columns, if_absent);
   }
   if (!tokens.Accept({"ALTER"})) return nullptr;
   tokens.Accept({"COLUMN"});
   std::string column = tokens.Identifier();
+  if (tokens.Accept({"AS"})) return RedefineColumn(session, tokens, table, column);
   bool sets_option = tokens.Accept({"SET"}) && !tokens.StartsWithAny({"DEFAULT", "NOT", "DATA"});
   return sets_option ? SetColumnOptions(session, tokens, table, column) : nullptr;
 }
@@ -103,6 +114,25 @@ CursorPtr AlterTable(Session& session, Tokens& tokens) {
 CursorPtr Show(Session& session, Tokens& tokens, const char* query) {
   tokens.ExpectEnd();
   return session.Run(query);
+}
+
+// DuckDB would run these, and the result would not be what its user takes it for.
+void RefuseMisleading(Tokens& tokens) {
+  if (tokens.Peek({"EXPORT", "DATABASE"}) || tokens.Peek({"IMPORT", "DATABASE"})) {
+    Refuse(
+        "EXPORT and IMPORT DATABASE would lose history, computed columns and materialized views. "
+        "Copy the closed database's directory, or COPY a table.");
+  }
+  if (tokens.StartsWithAny({"ANALYZE"}))
+    Refuse("ANALYZE is not needed: each write keeps its own statistics.");
+  if (!tokens.Accept({"SET"})) return;
+  tokens.Accept({"GLOBAL"});
+  for (const OptionSpec& spec : SettingSpecs()) {
+    if (!tokens.Peek({spec.name.substr(0, spec.name.find('.'))})) continue;
+    Refuse(
+        "That is one of Upwell's settings. Use ALTER SYSTEM SET, or give it when opening the "
+        "database.");
+  }
 }
 
 CursorPtr RunCreateOrDrop(Session& session, Tokens& tokens) {
@@ -139,10 +169,15 @@ CursorPtr RunOwnStatement(Session& session, Tokens& tokens) {
   if (tokens.Accept({"CALL", "run_due"})) return RunDueJobs(session, tokens);
   if (tokens.Accept({"CANCEL"})) return CancelJob(session, tokens);
   if (tokens.Accept({"SHOW", "JOBS"})) return ShowJobs(session, tokens);
+  if (tokens.Accept({"SHOW", "FUNCTIONS"})) return Show(session, tokens, "FROM upwell.functions");
+  if (tokens.Accept({"SHOW", "WORKSPACES"})) return Show(session, tokens, "SHOW DATABASES");
+  if (tokens.Accept({"SHOW", "COLLECTIONS"})) return Show(session, tokens, "SHOW SCHEMAS");
   if (tokens.Accept({"SHOW", "FRESHNESS"})) return Show(session, tokens, "FROM upwell.freshness");
   if (tokens.Accept({"SHOW", "MATERIALIZED", "VIEWS"})) {
     return Show(session, tokens, "FROM upwell.materialized_views");
   }
+  if (tokens.Accept({"EXPLAIN", "REFRESH", "COLUMN"})) return ExplainColumnRefresh(session, tokens);
+  RefuseMisleading(tokens);
   if (tokens.Accept({"EXPLAIN", "ANALYZE"}) &&
       (tokens.StartsWithAny(
           {"REFRESH", "OPTIMIZE", "VACUUM", "RESTORE", "ALTER", "CREATE", "DROP"}))) {

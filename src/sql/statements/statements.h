@@ -12,8 +12,10 @@ namespace upwell::sql {
 CursorPtr RunOwnStatement(Session& session, Tokens& tokens);
 
 // columns.cc
-CursorPtr AddComputedColumn(Session& session, Tokens& tokens, const NameParts& table,
-                            const std::string& column, bool if_absent);
+CursorPtr AddComputedColumns(Session& session, Tokens& tokens, const NameParts& table,
+                             const std::vector<std::string>& columns, bool if_absent);
+CursorPtr RedefineColumn(Session& session, Tokens& tokens, const NameParts& table,
+                         const std::string& column);
 CursorPtr SetColumnOptions(Session& session, Tokens& tokens, const NameParts& table,
                            const std::string& column);
 
@@ -31,6 +33,7 @@ CursorPtr RestoreTable(Session& session, Tokens& tokens);
 
 // jobs.cc
 CursorPtr RefreshColumn(Session& session, Tokens& tokens);
+CursorPtr ExplainColumnRefresh(Session& session, Tokens& tokens);
 CursorPtr RefreshMaterializedView(Session& session, Tokens& tokens);
 CursorPtr OptimizeTable(Session& session, Tokens& tokens);
 CursorPtr VacuumTables(Session& session, Tokens& tokens);

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "upwell/clock.h"
+
+namespace upwell {
+
+class FileSystem;
+
+struct Options {
+  // Run due refreshes and maintenance on a background thread while the database is open.
+  bool scheduler = true;
+  bool read_only = false;
+  bool create_if_missing = true;
+  // Overrides stored settings, for this Database alone.
+  std::map<std::string, std::string> settings;
+  // Runs Python functions. Empty means $UPWELL_PYTHON_EXECUTABLE, or else python3.
+  std::string python_executable;
+  // Null means the real one.
+  std::shared_ptr<Clock> clock;
+  std::shared_ptr<FileSystem> file_system;
+};
+
+}  // namespace upwell

@@ -1,0 +1,37 @@
+#include "derived/function_definition.h"
+
+#include "base/text.h"
+
+namespace upwell {
+
+void FunctionDefinition::SaveIn(Object& function) const {
+  function.definition = ToBytes(*this);
+  function.options["fingerprint"] = spec.fingerprint;
+}
+
+const std::string& FingerprintOf(const Object& function) {
+  return function.options.at("fingerprint");
+}
+
+bool IsTrusted(Store& store, const std::string& fingerprint) {
+  // Only this process's own settings count: a database cannot vouch for itself.
+  return OptionReader(SettingSpecs(), store.config().overrides).Flag("functions.run_stored") ||
+         store.functions().Of(fingerprint).is_registered;
+}
+
+std::vector<FunctionUse> ColumnsCalling(Transaction& transaction, const Object& function) {
+  std::vector<FunctionUse> uses;
+  for (const ObjectPtr& table : transaction.objects().OfKind(ObjectKind::kTable)) {
+    if (table->column_options.empty()) continue;
+    SchemaPtr schema = transaction.Table(table->id)->schema;
+    for (const Field* field : schema->Computed()) {
+      for (const ObjectPtr& pinned : field->Recipe().pinned) {
+        if (pinned->id != function.id) continue;
+        uses.push_back({Concat(table->name.ToString(), ".", field->name), pinned});
+      }
+    }
+  }
+  return uses;
+}
+
+}  // namespace upwell

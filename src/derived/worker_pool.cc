@@ -1,0 +1,207 @@
+#include "derived/worker_pool.h"
+
+#include <arrow/array.h>
+#include <arrow/io/memory.h>
+#include <arrow/ipc/reader.h>
+#include <arrow/ipc/writer.h>
+#include <arrow/record_batch.h>
+
+#include "base/text.h"
+#include "storage/arrow_status.h"
+#include "storage/buffer_pool.h"
+
+namespace upwell {
+namespace {
+
+using Kind = Worker::Kind;
+using Seconds = std::chrono::duration<double>;
+using std::chrono::steady_clock;
+
+constexpr size_t kIdleWorkersPerThread = 4;
+// A lost batch names no row, so it is tried again in this many parts until it has one.
+constexpr int64_t kParts = 8;
+// How much slower than its best a batch may be, before one of its rows is suspected of hanging.
+constexpr double kSlack = 4;
+
+std::string ChoosePython(std::string python) {
+  if (!python.empty()) return python;
+  const char* named = std::getenv("UPWELL_PYTHON_EXECUTABLE");
+  return named != nullptr ? named : "python3";
+}
+
+std::shared_ptr<arrow::Buffer> ToStream(const arrow::RecordBatch& batch) {
+  constexpr int64_t kFramingBytes = 4096;
+  auto sink = Unwrap(arrow::io::BufferOutputStream::Create(
+      ByteSize(batch.columns()) + kFramingBytes, BufferPool()));
+  auto writer = Unwrap(arrow::ipc::MakeStreamWriter(sink, batch.schema()));
+  Check(writer->WriteRecordBatch(batch));
+  Check(writer->Close());
+  return Unwrap(sink->Finish());
+}
+
+// The values, and then the errors if there were any.
+Batch ReadReply(const Worker::Frame& reply, const TypePtr& type, int64_t rows) {
+  auto reader = Unwrap(arrow::ipc::RecordBatchStreamReader::Open(
+      std::make_shared<arrow::io::BufferReader>(reply.bytes)));
+  std::shared_ptr<arrow::RecordBatch> batch = Unwrap(reader->Next());
+  if (!batch || batch->num_rows() != rows || batch->num_columns() == 0 ||
+      !batch->column(0)->type()->Equals(*type) ||
+      (batch->num_columns() > 1 && batch->column(1)->type_id() != arrow::Type::LARGE_STRING)) {
+    throw WorkerLost("The worker process replied with the wrong rows or type.");
+  }
+  if (arrow::Status status = batch->ValidateFull(); !status.ok()) {
+    throw WorkerLost("The function returned invalid data: " + status.message());
+  }
+  return batch->columns();
+}
+
+}  // namespace
+
+// One of a function's places for a worker. The worker is kept only if it is handed back.
+class WorkerPool::Lease {
+ public:
+  Lease(WorkerPool& pool, const WorkerCall& call) : pool_(pool), function_(call.function) {
+    while (!TryToTake()) call.monitor.Pause();
+  }
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease() {
+    worker.reset();
+    std::scoped_lock lock(pool_.mutex_);
+    --usage_->busy_workers;
+  }
+
+  double ExpectedSeconds(int64_t rows) const {
+    std::scoped_lock lock(pool_.mutex_);
+    return usage_->sizer.ExpectedSeconds(rows);
+  }
+
+  void HandBack(int64_t rows, Seconds taken) {
+    std::scoped_lock lock(pool_.mutex_);
+    usage_->sizer.Observe(rows, taken.count());
+    pool_.idle_.push_front({function_.fingerprint, std::move(worker)});
+    // The one that goes is ended outside the lock.
+    if (pool_.idle_.size() > kIdleWorkersPerThread * pool_.store_.threads().limit()) {
+      worker = std::move(pool_.idle_.back().worker);
+      pool_.idle_.pop_back();
+    }
+  }
+
+  std::unique_ptr<Worker> worker;
+
+ private:
+  bool TryToTake() {
+    std::scoped_lock lock(pool_.mutex_);
+    usage_ = &pool_.UsageOf(function_);
+    int64_t limit =
+        function_.max_workers > 0 ? function_.max_workers : pool_.store_.threads().limit();
+    if (usage_->busy_workers >= limit) return false;
+    ++usage_->busy_workers;
+    auto idle = std::ranges::find(pool_.idle_, function_.fingerprint, &Idle::fingerprint);
+    if (idle != pool_.idle_.end()) {
+      worker = std::move(idle->worker);
+      pool_.idle_.erase(idle);
+    }
+    return true;
+  }
+
+  WorkerPool& pool_;
+  const FunctionSpec& function_;
+  Usage* usage_ = nullptr;
+};
+
+WorkerPool::WorkerPool(Store& store, std::string python)
+    : store_(store), python_(ChoosePython(std::move(python))) {}
+
+WorkerPool::Usage& WorkerPool::UsageOf(const FunctionSpec& function) {
+  Usage fresh{BatchSizer(function.min_batch_rows, function.max_batch_rows)};
+  return usage_.try_emplace(function.fingerprint, fresh).first->second;
+}
+
+uint32_t WorkerPool::BatchRows(const FunctionSpec& function) {
+  std::scoped_lock lock(mutex_);
+  return UsageOf(function).sizer.rows();
+}
+
+WorkerResults WorkerPool::Call(const WorkerCall& call) {
+  WorkerResults results;
+  for (int64_t begin = 0; begin < call.arguments->num_rows();) {
+    int64_t rows = std::min<int64_t>(BatchRows(call.function), call.arguments->num_rows() - begin);
+    CallOnRows(call, begin, rows, results);
+    begin += rows;
+  }
+  return results;
+}
+
+void WorkerPool::FailToLoad(const FunctionSpec& function, const std::string& reason) {
+  store_.functions().NoteLoad(function.fingerprint, /*failed=*/true);
+  throw JobFailedError(Concat("Function ", function.name, kCouldNotLoad, python_,
+                              ". No row is to blame.\n", reason));
+}
+
+std::unique_ptr<Worker> WorkerPool::Load(const WorkerCall& call) {
+  std::string failure;
+  try {
+    auto worker = std::make_unique<Worker>(python_);
+    Worker::Patience patience{call.monitor};
+    auto schema = arrow::schema({arrow::field("result", call.result_type)});
+    worker->Send({Kind::kLoad, std::make_shared<arrow::Buffer>(call.function.code)}, patience);
+    worker->Send({Kind::kResultType, Unwrap(arrow::ipc::SerializeSchema(*schema))}, patience);
+    Worker::Frame reply = worker->Receive(patience);
+    if (reply.kind == Kind::kReady) {
+      store_.functions().NoteLoad(call.function.fingerprint, /*failed=*/false);
+      return worker;
+    }
+    failure = reply.bytes->ToString();
+  } catch (const WorkerLost& lost) {
+    failure = Concat(lost.what(), " It needs the upwell package; UPWELL_PYTHON_EXECUTABLE names ",
+                     "another Python.");
+  } catch (const JobFailedError& error) {
+    failure = error.what();
+  }
+  FailToLoad(call.function, failure);
+}
+
+Worker::Frame WorkerPool::Exchange(const WorkerCall& call, const arrow::RecordBatch& arguments) {
+  Lease lease(*this, call);
+  if (!lease.worker || !lease.worker->IsWaiting()) lease.worker = Load(call);
+  int64_t rows = arguments.num_rows();
+  steady_clock::time_point start = steady_clock::now();
+  Worker::Patience patience{call.monitor};
+  if (call.row_timeout) {
+    Seconds others(kSlack * lease.ExpectedSeconds(rows - 1));
+    patience.deadline = start + *call.row_timeout + std::chrono::duration_cast<Duration>(others);
+  }
+  lease.worker->Send({Kind::kCall, ToStream(arguments)}, patience);
+  Worker::Frame reply = lease.worker->Receive(patience);
+  if (reply.kind != Kind::kValues) FailToLoad(call.function, reply.bytes->ToString());
+  lease.HandBack(rows, steady_clock::now() - start);
+  return reply;
+}
+
+void WorkerPool::CallOnRows(const WorkerCall& call, int64_t begin, int64_t rows,
+                            WorkerResults& results) {
+  try {
+    Batch reply =
+        ReadReply(Exchange(call, *call.arguments->Slice(begin, rows)), call.result_type, rows);
+    results.parts.push_back(reply[0]);
+    if (reply.size() == 1) return;
+    const auto& errors = dynamic_cast<const arrow::LargeStringArray&>(*reply[1]);
+    for (int64_t row = 0; row < rows; ++row) {
+      if (errors.IsValid(row)) results.failures[begin + row] = errors.GetString(row);
+    }
+    return;
+  } catch (const WorkerLost& lost) {
+    if (rows == 1) {
+      results.parts.push_back(Nulls(call.result_type, 1));
+      results.failures[begin] = lost.what();
+      return;
+    }
+  }
+  int64_t step = (rows + kParts - 1) / kParts;
+  for (int64_t done = 0; done < rows; done += step) {
+    CallOnRows(call, begin + done, std::min(step, rows - done), results);
+  }
+}
+
+}  // namespace upwell

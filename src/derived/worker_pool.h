@@ -1,0 +1,65 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "derived/batch_sizer.h"
+#include "derived/evaluator.h"
+#include "derived/function_definition.h"
+#include "derived/worker.h"
+
+namespace upwell {
+
+// A function to call on some rows, in the Arrow types that Python sees.
+struct WorkerCall {
+  const FunctionSpec& function;
+  TypePtr result_type;
+  std::shared_ptr<arrow::RecordBatch> arguments;
+  std::optional<Duration> row_timeout;
+  Monitor& monitor;
+};
+
+struct WorkerResults {
+  std::vector<ArrayPtr> parts;  // NULL for the rows that failed.
+  Failures failures;
+};
+
+// Runs Python functions in processes that it keeps warm. Thread-safe.
+class WorkerPool {
+ public:
+  // Without `python`, it is the one that the environment names, or else python3.
+  WorkerPool(Store& store, std::string python);
+
+  // Throws JobFailedError if the function cannot be loaded.
+  WorkerResults Call(const WorkerCall& call);
+  // How many rows are best given to Call() at present.
+  uint32_t BatchRows(const FunctionSpec& function);
+
+ private:
+  struct Usage {
+    BatchSizer sizer;
+    int64_t busy_workers = 0;
+  };
+  struct Idle {
+    std::string fingerprint;
+    std::unique_ptr<Worker> worker;
+  };
+  class Lease;
+
+  Usage& UsageOf(const FunctionSpec& function);
+  std::unique_ptr<Worker> Load(const WorkerCall& call);
+  [[noreturn]] void FailToLoad(const FunctionSpec& function, const std::string& reason);
+  void CallOnRows(const WorkerCall& call, int64_t begin, int64_t rows, WorkerResults& results);
+  Worker::Frame Exchange(const WorkerCall& call, const arrow::RecordBatch& arguments);
+
+  Store& store_;
+  std::string python_;
+  std::mutex mutex_;
+  std::map<std::string, Usage> usage_;
+  std::list<Idle> idle_;  // The last used first.
+};
+
+}  // namespace upwell

@@ -1,0 +1,118 @@
+#include "sql/derive/python_function.h"
+
+#include <arrow/record_batch.h>
+
+#include <duckdb/catalog/catalog_entry/scalar_function_catalog_entry.hpp>
+#include <duckdb/parser/parsed_data/create_scalar_function_info.hpp>
+
+#include "sql/convert/column_builder.h"
+#include "sql/convert/column_view.h"
+#include "sql/engine.h"
+#include "sql/errors.h"
+#include "sql/parse/tokens.h"
+
+namespace upwell::sql {
+namespace {
+
+struct StoredFunction : dd::ScalarFunctionInfo {
+  std::shared_ptr<const FunctionSpec> spec;
+};
+
+std::shared_ptr<const FunctionSpec> SpecOf(const dd::BoundFunctionExpression& call) {
+  if (!call.Function().HasExtraFunctionInfo()) return nullptr;
+  auto* stored = dynamic_cast<StoredFunction*>(&call.Function().GetExtraFunctionInfo());
+  return stored == nullptr ? nullptr : stored->spec;
+}
+
+// Reading what looks like a table must not run code that came with the database.
+void RequireConsent(Client& client, const FunctionSpec& function) {
+  if (client.statement().is_stored_sql || !client.statement().reads_plain_view ||
+      IsTrusted(client.engine().store(), function.fingerprint)) {
+    return;
+  }
+  auto names_it = [&](const Token& token) {
+    return SameName(token.text, function.name) || SameName(token.text, Quote(function.name, '"'));
+  };
+  if (std::ranges::any_of(Tokenize(client.context().GetCurrentQuery()), names_it)) return;
+  throw PermissionDeniedError(
+      Concat("A view in this statement calls the Python function ", function.name,
+             ". Register it in this process, or open the database with functions.run_stored."));
+}
+
+void RunInQuery(dd::DataChunk& input, dd::ExpressionState& state, dd::Vector& result) {
+  ForDuckDb([&] {
+    Client& client = Client::Of(state.GetContext());
+    const auto& expression = state.expr.Cast<dd::BoundFunctionExpression>();
+    std::shared_ptr<const FunctionSpec> function = SpecOf(expression);
+    RequireConsent(client, *function);
+    PythonCall call(client.context(), expression);
+    BatchBuilder arguments(input.GetTypes());
+    arguments.Append(input);
+    CellResults results = call.Run(arguments.Finish(), input.size(), {}, client.monitor());
+    if (!results.failures.empty()) {
+      throw DataError(
+          Concat("Function ", function->name, " failed: ", results.failures.begin()->second));
+    }
+    ForEachChunk({results.values}, results.values->length(), {result.GetType()},
+                 [&](dd::DataChunk& chunk, int64_t /*first*/) {
+                   dd::VectorOperations::Copy(chunk.data[0], result, chunk.size(), 0, 0);
+                 });
+  });
+}
+
+}  // namespace
+
+PythonCall::PythonCall(dd::ClientContext& context, const dd::BoundFunctionExpression& call)
+    : engine_(Client::Of(context).engine()),
+      function_(SpecOf(call)),
+      result_(context, call.GetReturnType()) {
+  for (const ExpressionPtr& argument : call.GetChildren()) {
+    arguments_.emplace_back(context, argument->GetReturnType());
+  }
+}
+
+const FunctionSpec* PythonCall::CalledBy(const dd::Expression& expression) {
+  if (expression.GetExpressionClass() != dd::ExpressionClass::BOUND_FUNCTION) return nullptr;
+  return SpecOf(expression.Cast<dd::BoundFunctionExpression>()).get();
+}
+
+uint32_t PythonCall::BatchRows() const { return engine_.workers().BatchRows(*function_); }
+
+CellResults PythonCall::Run(const Batch& arguments, uint32_t rows,
+                            std::optional<Duration> row_timeout, Monitor& monitor) const {
+  arrow::FieldVector fields;
+  Batch columns;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    fields.push_back(arrow::field(std::to_string(i), arguments_[i].arrow_type()));
+    columns.push_back(arguments_[i].Export(arguments[i]));
+  }
+  WorkerResults answers = engine_.workers().Call(
+      {*function_, result_.arrow_type(),
+       arrow::RecordBatch::Make(arrow::schema(fields), rows, columns), row_timeout, monitor});
+  CellResults results = result_.Import(answers.parts);
+  results.failures.merge(answers.failures);
+  return results;
+}
+
+std::unique_ptr<dd::CatalogEntry> MakeFunctionEntry(Client& client,
+                                                    dd::SchemaCatalogEntry& collection,
+                                                    const Object& function) {
+  auto stored = dd::make_shared_ptr<StoredFunction>();
+  stored->spec = std::make_shared<const FunctionSpec>(FunctionDefinition::Of(function).spec);
+  auto type_of = [&](const std::string& sql_type) {
+    return sql_type.empty() ? dd::LogicalType(dd::LogicalType::ANY)
+                            : client.engine().TypeOf(client.context(), sql_type);
+  };
+  Types parameters;
+  std::ranges::transform(stored->spec->parameter_types, std::back_inserter(parameters), type_of);
+  dd::ScalarFunction scalar(dd::Identifier(function.name.name), parameters,
+                            type_of(stored->spec->return_type), RunInQuery);
+  scalar.SetFallible();
+  scalar.SetNullHandling(dd::FunctionNullHandling::SPECIAL_HANDLING);
+  scalar.SetExtraFunctionInfo(dd::shared_ptr<dd::ScalarFunctionInfo>(stored));
+  dd::CreateScalarFunctionInfo info(scalar);
+  info.internal = false;
+  return std::make_unique<dd::ScalarFunctionCatalogEntry>(collection.catalog, collection, info);
+}
+
+}  // namespace upwell::sql
