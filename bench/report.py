@@ -54,6 +54,26 @@ def _section(
     return f"### {title}\n\n" + _table(header + (["Ratio", "Target"] if has_ratios else []), rows)
 
 
+def _overheads(results: Results) -> list[str]:
+    """A section for the workloads that were measured along with their baselines, if any were."""
+    rows = []
+    for name, row in results.items():
+        workload = WORKLOADS[name]
+        baseline = workload.baseline
+        if not baseline or "upwell" not in row:
+            continue
+        if other := results.get(baseline.workload, {}).get(baseline.engine):
+            ours, theirs = row["upwell"].repeated, other.repeated
+            verdict = "met" if ours <= theirs * baseline.factor else "missed"
+            figures = [format_number(ours), format_number(theirs), f"{ours / theirs:.3f}x"]
+            rows.append(
+                [workload.title, baseline.title, *figures, f"{baseline.factor:g}x, {verdict}"]
+            )
+    header = ["Workload", "Against", "Upwell", "Baseline", "Ratio", "At most"]
+    title = "Python functions (median, ms; Upwell's time over the baseline's)"
+    return [f"### {title}\n\n{_table(header, rows)}"] if rows else []
+
+
 def to_markdown(description: str, results: Results) -> str:
     versions = sorted({m.version for row in results.values() for m in row.values()})
     sections = [
@@ -68,6 +88,7 @@ def to_markdown(description: str, results: Results) -> str:
             lambda workload: workload.target,
             peer_figure=lambda m: m.best,
         ),
+        *_overheads(results),
         _section(
             "First touch (the first run in a new process, ms)",
             results,
@@ -83,7 +104,7 @@ def to_markdown(description: str, results: Results) -> str:
             lambda workload: workload.bytes_target,
         ),
         _section(
-            "Peak memory (the whole process, with Python and any source data)",
+            "Peak memory (the whole process, with Python and any source data; not its workers)",
             results,
             lambda m: m.peak_memory_bytes,
             _format_bytes,

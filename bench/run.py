@@ -1,9 +1,11 @@
 """Runs Upwell and its peers in turn on the same data, checks their answers and prints a report.
 
-Use a Python that has Upwell and NumPy. Exits with 1 if a workload fails or engines disagree.
+Use a Python that has Upwell and requirements-dev.txt. Exits with 1 if a workload fails or engines
+disagree.
 
     .venv/bin/python bench/run.py
     .venv/bin/python bench/run.py --engines upwell --set memory_limit=1GB --set cache_bytes=256MB
+    .venv/bin/python bench/run.py --workloads backfill backfill_function embed
 """
 
 import argparse
@@ -88,7 +90,7 @@ def _measure(arguments: argparse.Namespace, data: Data, results: Results) -> lis
         with tempfile.TemporaryDirectory(dir=arguments.scratch.resolve()) as scratch:
             runner = Runner(entrant, data, dict(arguments.set), Path(scratch))
             for name in results:
-                if entrant.only and name not in entrant.only:
+                if not WORKLOADS[name].runs_on(entrant):
                     continue
                 try:
                     results[name][engine] = measurement = runner.measure(WORKLOADS[name])

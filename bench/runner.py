@@ -84,6 +84,6 @@ class Runner:
             "docs_rows": self._data.docs_rows,
             **action,
         }
-        python = sys.executable if self._entrant.role == "subject" else peers_python()
+        python = sys.executable if self._entrant.role in ("subject", "baseline") else peers_python()
         command = [python, HERE / "worker.py", json.dumps(task)]
         subprocess.run(command, cwd=folder, stdout=sys.stderr, check=True)

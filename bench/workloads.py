@@ -8,7 +8,8 @@ from itertools import count
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from data import CUSTOMERS, Data, make_orders
+from data import CUSTOMERS, EMBEDDING_SIZE, Data, make_orders
+from engines import Entrant
 from engines.base import Engine, Rows
 
 TOTAL = "quantity * price"
@@ -28,17 +29,35 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Baseline:
+    """Another measurement, whose time Upwell's should exceed by no more than a factor."""
+
+    title: str
+    workload: str
+    engine: str
+    factor: float
+
+
+@dataclass(frozen=True)
 class Workload:
     name: str
     title: str
     # Yields each run, after doing what must come before it and is not timed.
     runs: Callable[[Engine, Data], Iterator[Run]]
-    target: float
+    target: float | None
     max_runs: int
     # The table that is there at the start, if any.
     table: str | None = "orders"
     first_touch_target: float | None = None
     bytes_target: float | None = None
+    baseline: Baseline | None = None
+    # The engines that can do this, if not all can.
+    only: tuple[str, ...] | None = None
+
+    def runs_on(self, entrant: Entrant) -> bool:
+        return (self.only is None or entrant.name in self.only) and (
+            entrant.only is None or self.name in entrant.only
+        )
 
 
 def _sums(engine: Engine, table: str, *expressions: str) -> Callable[[], Rows]:
@@ -125,6 +144,27 @@ def backfill(engine: Engine, data: Data) -> Iterator[Run]:
         yield Run(fill, _sums(engine, "orders", column, f"{column} * (id % 1009)"))
 
 
+def backfill_function(engine: Engine, data: Data) -> Iterator[Run]:
+    for number in count():
+        column = f"total{number}"
+        fill = partial(engine.add_function_column, "orders", column)
+        yield Run(fill, _sums(engine, "orders", column, f"{column} * (id % 1009)"))
+
+
+def embed(engine: Engine, data: Data) -> Iterator[Run]:
+    import model  # Only here, since the peers' environment lacks what it needs.
+
+    texts = model.make_texts(max(data.orders_rows // 5000, 1))
+    engine.load_arrow("warm_up", texts.slice(0, 4 * model.BATCH_ROWS))
+    engine.add_embedding_column("warm_up", "embedding")
+    engine.load_arrow("texts", texts)
+    for number in count():
+        column = f"embedding{number}"
+        element = f"{column}[id % {EMBEDDING_SIZE} + 1]::DOUBLE"
+        fill = partial(engine.add_embedding_column, "texts", column)
+        yield Run(fill, _sums(engine, "texts", f"abs({element})", f"{element} * (id % 1009)"))
+
+
 def refresh_column(engine: Engine, data: Data) -> Iterator[Run]:
     engine.add_computed_column("orders", "total", TOTAL)
     for number in count():
@@ -185,6 +225,25 @@ WORKLOADS = {
         Workload("delete", "DELETE 1%, scattered", delete, 3, 8),
         Workload("merge", "MERGE 100K rows", merge, 2, 6),
         Workload("backfill", "Declare and backfill a column", backfill, 3, 4),
+        Workload(
+            "backfill_function",
+            "Backfill by a Python function",
+            backfill_function,
+            2,
+            4,
+            baseline=Baseline("The SQL expression", "backfill", "upwell", 2),
+            only=("upwell", "lancedb"),
+        ),
+        Workload(
+            "embed",
+            "Embed texts with MiniLM",
+            embed,
+            None,
+            1,
+            table=None,
+            baseline=Baseline("A bare loop", "embed", "loop", 1.05),
+            only=("upwell", "loop"),
+        ),
         Workload("refresh_column", "Refresh it after 1,000 updates", refresh_column, 8, 6),
         Workload(
             "refresh_filter_view",

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 class Entrant:
     name: str
     title: str
-    role: Literal["subject", "peer", "yardstick"]
+    # The subject and a baseline run in this Python, and the others in the peers' own.
+    role: Literal["subject", "baseline", "peer", "yardstick"]
     module: str
     class_name: str
     # A second form of an engine runs only the workloads that the form can help.
@@ -39,5 +40,6 @@ ENTRANTS = {
         ),
         Entrant("delta", "delta-rs", "peer", "delta_engine", "Delta"),
         Entrant("duckdb", "DuckDB file", "yardstick", "duckdb_engines", "DuckDBFile"),
+        Entrant("loop", "Bare loop", "baseline", "bare_loop", "BareLoop", ("embed",)),
     ]
 }

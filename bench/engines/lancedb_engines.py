@@ -2,13 +2,18 @@
 
 from pathlib import Path
 
+import lance
 import lancedb
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.dataset
 from lancedb.index import Bitmap, BTree
 from lancedb.table import Table
 
 from engines.base import ArrowData, Engine, Rows, to_rows
+
+# The fastest of the sizes tried, from the default up to a million rows.
+FUNCTION_BATCH_ROWS = 1 << 17
 
 
 class LanceDB(Engine):
@@ -51,6 +56,18 @@ class LanceDB(Engine):
 
     def add_computed_column(self, table: str, column: str, expression: str) -> None:
         self._open(table).add_columns({column: expression})
+
+    def add_function_column(self, table: str, column: str) -> None:
+        schema = pa.schema([(column, pa.float64())])
+
+        @lance.batch_udf(output_schema=schema)
+        def total(batch: pa.RecordBatch) -> pa.RecordBatch:
+            return pa.record_batch([pc.multiply(batch["quantity"], batch["price"])], schema=schema)
+
+        self._open(table).to_lance().add_columns(
+            total, read_columns=["quantity", "price"], batch_size=FUNCTION_BATCH_ROWS
+        )
+        self._open(table).checkout_latest()
 
     def create_view(self, view: str, table: str, sql: str) -> None:
         rows = self._select(table, sql)

@@ -3,9 +3,15 @@
 from importlib.metadata import version
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 import upwell
 from engines.base import ArrowData, Rows, SqlEngine
+
+
+@upwell.function(batched=True, returns="DOUBLE")
+def line_total(quantity: pa.Array, price: pa.Array) -> pa.Array:
+    return pc.multiply(quantity, price)
 
 
 class Upwell(SqlEngine):
@@ -26,6 +32,16 @@ class Upwell(SqlEngine):
         manual = "WITH (auto_refresh_enabled = false)"
         self.execute(f"ALTER TABLE {table} ADD COLUMN {column} AS {expression} {manual}")
         self.refresh_column(table, column, expression)
+
+    def add_function_column(self, table: str, column: str) -> None:
+        self._db.create_function(line_total)
+        self.add_computed_column(table, column, "line_total(quantity, price)")
+
+    def add_embedding_column(self, table: str, column: str) -> None:
+        import model  # Only here, so that it adds nothing to other workloads' memory.
+
+        self._db.create_function(model.embed)
+        self.add_computed_column(table, column, "embed(body)")
 
     def refresh_column(self, table: str, column: str, expression: str) -> None:
         self.execute(f"REFRESH COLUMN {column} ON {table}")
