@@ -50,7 +50,10 @@ def connect(
         name: value if isinstance(value, str) else literal(value)
         for name, value in (settings or {}).items()
     }
-    database = _native.open_database(path, scheduler, read_only, spelled, sys.executable)
+    python_path = [os.path.abspath(folder) for folder in sys.path]
+    database = _native.open_database(
+        path, scheduler, read_only, spelled, sys.executable, python_path
+    )
     _open_databases.add(database)
     return Connection(database, os.fspath(path), owns_database=True)
 

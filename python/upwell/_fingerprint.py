@@ -42,9 +42,10 @@ def process_state_name(value: object) -> str | None:
     if isinstance(value, MethodType | BuiltinMethodType):
         module_name = type(value.__self__).__module__
         is_library = module_name.partition(".")[0] in ("random", "numpy")
+        name = value.__name__
         # Such as random.randint, a method of the module's own generator.
-        if is_library and getattr(sys.modules.get(module_name), value.__name__, None) is value:
-            return f"{module_name}:{value.__name__}"
+        if is_library and getattr(sys.modules[module_name], name, None) is value:
+            return f"{module_name}:{name}"
     return None
 
 

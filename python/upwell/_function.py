@@ -136,7 +136,8 @@ def describe(given: Callable[..., object], name: str | None) -> _native.Function
 
     spec = _native.FunctionSpec()
     spec.name = str(name)
-    spec.parameter_types = [each.sql_type for each in signature.parameters if not each.is_optional]
+    spec.parameter_types = [each.sql_type for each in signature.parameters]
+    spec.optional_parameters = sum(each.is_optional for each in signature.parameters)
     spec.return_type = signature.return_type
     spec.max_workers = 1 if signature.is_async else described._workers or 0
     if described._batch_size:

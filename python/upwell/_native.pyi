@@ -50,6 +50,7 @@ class Job:
 class FunctionSpec:
     name: str
     parameter_types: list[str]
+    optional_parameters: int
     return_type: str
     code: bytes
     fingerprint: str
@@ -99,6 +100,7 @@ def open_database(
     read_only: bool,
     settings: dict[str, str],
     python_executable: str,
+    python_path: list[str],
     /,
 ) -> Database: ...
 def version() -> str: ...

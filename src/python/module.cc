@@ -204,6 +204,7 @@ void DefineFunctions(nb::module_& module, nb::class_<PyConnection>& connection) 
       .def(nb::init())
       .def_rw("name", &FunctionSpec::name)
       .def_rw("parameter_types", &FunctionSpec::parameter_types)
+      .def_rw("optional_parameters", &FunctionSpec::optional_parameters)
       .def_rw("return_type", &FunctionSpec::return_type)
       .def_prop_rw(
           "code",
@@ -253,11 +254,13 @@ void DefineDatabase(nb::module_& module) {
 
   module.def("open_database", [](const std::filesystem::path& directory, bool scheduler,
                                  bool read_only, std::map<std::string, std::string> settings,
-                                 const std::filesystem::path& python_executable) {
+                                 const std::filesystem::path& python_executable,
+                                 const std::vector<std::filesystem::path>& python_path) {
     const Options options{.scheduler = scheduler,
                           .read_only = read_only,
                           .settings = std::move(settings),
-                          .python_executable = python_executable};
+                          .python_executable = python_executable,
+                          .python_path = {python_path.begin(), python_path.end()}};
     return Blocking([&] { return PyDatabase(std::in_place, directory, options); });
   });
 }
