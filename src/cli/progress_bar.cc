@@ -1,6 +1,7 @@
 #include "cli/progress_bar.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <string>
 
@@ -23,8 +24,25 @@ std::string Bar(double fraction) {
          std::to_string(static_cast<int>(fraction * 100)) + "%";
 }
 
+std::string DescribeRate(double rows_per_second) {
+  if (rows_per_second >= 1) return FormatCount(std::llround(rows_per_second), "row") + "/s";
+  return FormatElapsed(std::chrono::duration<double>(1 / rows_per_second)) + "/row";
+}
+
+std::string DescribeTimeLeft(double seconds) {
+  const auto whole = static_cast<int64_t>(std::ceil(seconds));
+  const int64_t minutes = whole / 60;
+  if (minutes < 2) return std::to_string(whole) + " s left";
+  if (minutes < 60) return std::to_string(minutes) + " min left";
+  return std::to_string(minutes / 60) + " h " + std::to_string(minutes % 60) + " min left";
+}
+
+// The most useful parts come first, since a narrow terminal cuts off the rest.
 std::string Describe(const Job& job) {
   std::string text = "job " + std::to_string(job.id) + ", ";
+  const Instant now = Clock::System()->Now();
+  if (const auto seconds = job.SecondsLeft(now)) text += DescribeTimeLeft(*seconds) + ", ";
+  if (const auto rate = job.RowsPerSecond(now)) text += DescribeRate(*rate) + ", ";
   if (job.rows_total > 0) {
     text += FormatNumber(job.rows_done) + " of " + FormatCount(job.rows_total, "row") + ", ";
   }
