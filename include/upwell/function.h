@@ -21,6 +21,8 @@ struct FunctionSpec {
   int64_t min_batch_rows = 0;
   int64_t max_batch_rows = 0;
   int64_t max_workers = 0;
+  // How many of the last parameters a call may leave out.
+  int64_t optional_parameters = 0;
 };
 
 }  // namespace upwell

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "upwell/clock.h"
 
@@ -19,6 +20,8 @@ struct Options {
   std::map<std::string, std::string> settings;
   // Runs Python functions. Empty means $UPWELL_PYTHON_EXECUTABLE, or else python3.
   std::string python_executable;
+  // Folders that those workers search for modules, after their own.
+  std::vector<std::string> python_path;
   // Null means the real one.
   std::shared_ptr<Clock> clock;
   std::shared_ptr<FileSystem> file_system;

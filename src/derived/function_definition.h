@@ -21,7 +21,8 @@ struct FunctionDefinition {
   static auto Members(auto& self) {
     auto& spec = self.spec;
     return std::tie(spec.name, spec.parameter_types, spec.return_type, spec.code, spec.fingerprint,
-                    spec.min_batch_rows, spec.max_batch_rows, spec.max_workers, self.version);
+                    spec.min_batch_rows, spec.max_batch_rows, spec.max_workers,
+                    spec.optional_parameters, self.version);
   }
 };
 

@@ -36,7 +36,7 @@ void RequireStarted(int error, const std::string& python) {
                               ". Set UPWELL_PYTHON_EXECUTABLE to a Python that has upwell."));
 }
 
-int Spawn(std::string python, int socket, int lifeline, pid_t& process) {
+int Spawn(std::vector<std::string>& command, int socket, int lifeline, pid_t& process) {
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   // By way of a free number, since either end may have the number that the other is to get.
@@ -53,11 +53,9 @@ int Spawn(std::string python, int socket, int lifeline, pid_t& process) {
   sigemptyset(&none);
   posix_spawnattr_setsigmask(&attributes, &none);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
-  std::array<std::string, 3> words = {"-P", "-m", "upwell._worker"};
-  std::array<char*, 5> arguments = {python.data(), words[0].data(), words[1].data(),
-                                    words[2].data(), nullptr};
-  int error =
-      posix_spawnp(&process, python.c_str(), &files, &attributes, arguments.data(), environ);
+  std::vector<char*> words(command.size() + 1);
+  std::ranges::transform(command, words.begin(), [](std::string& word) { return word.data(); });
+  int error = posix_spawnp(&process, words[0], &files, &attributes, words.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   return error;
@@ -74,20 +72,20 @@ std::string DescribeExit(int status) {
 
 Worker::End::~End() { close(number); }
 
-Worker::Worker(const std::string& python) : parent_(getpid()) {
-  auto connect = [&](End& ours, End& theirs) {
-    std::array<int, 2> ends{};
-    int result = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
+Worker::Worker(std::vector<std::string> command) : parent_(getpid()) {
+  const std::string& python = command.front();
+  auto keep = [&](int result, const std::array<int, 2>& ends, End& theirs, End& ours) {
     RequireStarted(result == 0 ? 0 : errno, python);
-    for (int end : ends) setsockopt(end, SOL_SOCKET, SO_SNDBUF, &kSocketBytes, sizeof(int));
-    ours.number = ends[0];
-    theirs.number = ends[1];
+    theirs.number = ends[0];
+    ours.number = ends[1];
   };
+  std::array<int, 2> ends{};
   End socket;
+  keep(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), ends, socket, socket_);
+  for (int end : ends) setsockopt(end, SOL_SOCKET, SO_SNDBUF, &kSocketBytes, sizeof(int));
   End lifeline;
-  connect(socket_, socket);
-  connect(lifeline_, lifeline);
-  RequireStarted(Spawn(python, socket.number, lifeline.number, process_), python);
+  keep(pipe2(ends.data(), O_CLOEXEC), ends, lifeline, lifeline_);
+  RequireStarted(Spawn(command, socket.number, lifeline.number, process_), python);
 }
 
 Worker::~Worker() { Stop(); }

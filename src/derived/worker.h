@@ -8,6 +8,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "base/monitor.h"
 
@@ -41,7 +42,7 @@ class Worker {
     std::optional<std::chrono::steady_clock::time_point> deadline;
   };
 
-  explicit Worker(const std::string& python);
+  explicit Worker(std::vector<std::string> command);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker();

@@ -110,8 +110,11 @@ class WorkerPool::Lease {
   Usage* usage_ = nullptr;
 };
 
-WorkerPool::WorkerPool(Store& store, std::string python)
-    : store_(store), python_(ChoosePython(std::move(python))) {}
+WorkerPool::WorkerPool(Store& store, std::string python,
+                       const std::vector<std::string>& module_folders)
+    : store_(store), command_{ChoosePython(std::move(python)), "-P", "-m", "upwell._worker"} {
+  command_.insert(command_.end(), module_folders.begin(), module_folders.end());
+}
 
 WorkerPool::Usage& WorkerPool::UsageOf(const FunctionSpec& function) {
   Usage fresh{BatchSizer(function.min_batch_rows, function.max_batch_rows)};
@@ -135,14 +138,14 @@ WorkerResults WorkerPool::Call(const WorkerCall& call) {
 
 void WorkerPool::FailToLoad(const FunctionSpec& function, const std::string& reason) {
   store_.functions().NoteLoad(function.fingerprint, /*failed=*/true);
-  throw JobFailedError(Concat("Function ", function.name, kCouldNotLoad, python_,
+  throw JobFailedError(Concat("Function ", function.name, kCouldNotLoad, command_.front(),
                               ". No row is to blame.\n", reason));
 }
 
 std::unique_ptr<Worker> WorkerPool::Load(const WorkerCall& call) {
   std::string failure;
   try {
-    auto worker = std::make_unique<Worker>(python_);
+    auto worker = std::make_unique<Worker>(command_);
     Worker::Patience patience{call.monitor};
     auto schema = arrow::schema({arrow::field("result", call.result_type)});
     worker->Send({Kind::kLoad, std::make_shared<arrow::Buffer>(call.function.code)}, patience);

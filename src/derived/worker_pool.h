@@ -31,7 +31,7 @@ struct WorkerResults {
 class WorkerPool {
  public:
   // Without `python`, it is the one that the environment names, or else python3.
-  WorkerPool(Store& store, std::string python);
+  WorkerPool(Store& store, std::string python, const std::vector<std::string>& module_folders);
 
   // Throws JobFailedError if the function cannot be loaded.
   WorkerResults Call(const WorkerCall& call);
@@ -56,7 +56,7 @@ class WorkerPool {
   Worker::Frame Exchange(const WorkerCall& call, const arrow::RecordBatch& arguments);
 
   Store& store_;
-  std::string python_;
+  std::vector<std::string> command_;
   std::mutex mutex_;
   std::map<std::string, Usage> usage_;
   std::list<Idle> idle_;  // The last used first.

@@ -56,6 +56,7 @@ struct StatementState {
   std::shared_ptr<std::set<dd::hash_t>> merge_keys;
   bool is_stored_sql = false;
   bool reads_plain_view = false;
+  bool only_explains = false;
 };
 
 // A DuckDB connection, and the transaction and names that its statements see. It serves a user's

@@ -40,7 +40,7 @@ Engine::Engine(const std::filesystem::path& directory, const Options& options) {
   config.file_system = options.file_system;
   config.widen = std::bind_front(&Engine::Convert, this);
   store_ = std::make_unique<Store>(std::move(config));
-  workers_ = std::make_unique<WorkerPool>(*store_, options.python_executable);
+  workers_ = std::make_unique<WorkerPool>(*store_, options.python_executable, options.python_path);
 
   dd::DBConfig duckdb_config;
   StartDuckDb(duckdb_config);

@@ -118,6 +118,9 @@ CursorPtr Session::RunInDuckDb(const std::string& sql, Tokens& tokens) {
   if (type == dd::StatementType::TRANSACTION_STATEMENT) {
     return Control(*statement->Cast<dd::TransactionStatement>().info);
   }
+  client_->statement().only_explains =
+      type == dd::StatementType::EXPLAIN_STATEMENT &&
+      statement->Cast<dd::ExplainStatement>().explain_type != dd::ExplainType::EXPLAIN_ANALYZE;
   AdaptStatement(*client_, *statement);
   dd::unique_ptr<dd::QueryResult> result =
       client_->Submit(std::move(statement), tokens.parameters());

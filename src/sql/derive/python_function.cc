@@ -26,6 +26,8 @@ std::shared_ptr<const FunctionSpec> SpecOf(const dd::BoundFunctionExpression& ca
 
 // Reading what looks like a table must not run code that came with the database.
 void RequireConsent(Client& client, const FunctionSpec& function) {
+  // The planner tries to fold a call on constants, and leaves it be if that fails.
+  if (client.statement().only_explains) Refuse("EXPLAIN does not call ", function.name, ".");
   if (client.statement().is_stored_sql || !client.statement().reads_plain_view ||
       IsTrusted(client.engine().store(), function.fingerprint)) {
     return;
@@ -105,12 +107,17 @@ std::unique_ptr<dd::CatalogEntry> MakeFunctionEntry(Client& client,
   };
   Types parameters;
   std::ranges::transform(stored->spec->parameter_types, std::back_inserter(parameters), type_of);
-  dd::ScalarFunction scalar(dd::Identifier(function.name.name), parameters,
-                            type_of(stored->spec->return_type), RunInQuery);
-  scalar.SetFallible();
-  scalar.SetNullHandling(dd::FunctionNullHandling::SPECIAL_HANDLING);
-  scalar.SetExtraFunctionInfo(dd::shared_ptr<dd::ScalarFunctionInfo>(stored));
-  dd::CreateScalarFunctionInfo info(scalar);
+  dd::Identifier name(function.name.name);
+  dd::ScalarFunctionSet overloads(name);
+  for (int64_t left_out = 0; left_out <= stored->spec->optional_parameters; ++left_out) {
+    dd::ScalarFunction scalar(name, Types(parameters.begin(), parameters.end() - left_out),
+                              type_of(stored->spec->return_type), RunInQuery);
+    scalar.SetFallible();
+    scalar.SetNullHandling(dd::FunctionNullHandling::SPECIAL_HANDLING);
+    scalar.SetExtraFunctionInfo(dd::shared_ptr<dd::ScalarFunctionInfo>(stored));
+    overloads.AddFunction(scalar);
+  }
+  dd::CreateScalarFunctionInfo info(overloads);
   info.internal = false;
   return std::make_unique<dd::ScalarFunctionCatalogEntry>(collection.catalog, collection, info);
 }

@@ -199,13 +199,16 @@ void SpanReader::RemoveDeleted() {
     });
     return;
   }
-  auto out = rows_.emplace(span.size() + 1 - deleted.size()).begin();
-  uint32_t first = 0;
-  for (uint32_t end : deleted) {
-    std::iota(out, out + (end - first), first);
-    out += end - first;
-    first = end + 1;
+  // Without a branch, since scattered deletes would defeat its prediction.
+  std::vector<uint8_t> is_live(span.size() + 1, 1);
+  for (uint32_t row : deleted) is_live[row] = 0;
+  Indices& live = rows_.emplace(span.size());
+  size_t count = 0;
+  for (uint32_t row = 0; row < span.size(); ++row) {
+    live[count] = row;
+    count += is_live[row];
   }
+  live.resize(count);
 }
 
 void SpanReader::Apply(RunningFilter& running) {

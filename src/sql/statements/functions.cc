@@ -31,6 +31,9 @@ int64_t CreateFunction(Client& client, FunctionSpec spec) {
   if (spec.name.empty() || spec.fingerprint.empty()) {
     Refuse("A function needs a name and a fingerprint.");
   }
+  if (spec.optional_parameters < 0 || spec.optional_parameters > std::ssize(spec.parameter_types)) {
+    Refuse("Function ", spec.name, " has fewer parameters than it calls optional.");
+  }
   if (spec.code.size() > kMaxCodeBytes) {
     throw LimitError(Concat("Function ", spec.name, " and the values that it refers to take ",
                             "more than 16 MiB. Make it a class that loads them in __init__."));
