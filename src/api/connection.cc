@@ -79,7 +79,10 @@ void Connection::Register(const std::string& name, std::shared_ptr<arrow::Table>
 
 int64_t Connection::CreateFunction(const FunctionSpec& function) {
   int64_t version = 0;
-  AsStatement(*session_, [&] { version = sql::CreateFunction(session_->client(), function); });
+  AsStatement(*session_, [&] {
+    version = sql::CreateFunction(session_->client(), function);
+    session_->engine().WakeScheduler();
+  });
   return version;
 }
 

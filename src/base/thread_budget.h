@@ -17,10 +17,8 @@ class ThreadBudget {
   int available() const { return std::max(1, limit_ - helpers_); }
 
   // Calls `step` for each index below `count`, on the caller's thread and any spare ones. Loops may
-  // nest. The first exception ends the loop and is thrown again here. `while_waiting` is called now
-  // and then once the caller's thread has no step left.
-  void ForEach(size_t count, const std::function<void(size_t)>& step,
-               const std::function<void()>& while_waiting = {});
+  // nest. The first exception ends the loop and is thrown again here.
+  void ForEach(size_t count, const std::function<void(size_t)>& step);
 
  private:
   std::atomic<int> limit_ = 1;

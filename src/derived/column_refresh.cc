@@ -2,11 +2,12 @@
 
 #include <arrow/array.h>
 
-#include <deque>
+#include <future>
 #include <numeric>
 
 #include "base/text.h"
 #include "catalog/row_errors.h"
+#include "derived/batch_queue.h"
 #include "storage/arrow_status.h"
 
 namespace upwell {
@@ -18,45 +19,12 @@ using std::chrono::steady_clock;
 constexpr milliseconds kSqlRound{1000};
 // Short, so that a crash costs little more than the batches in flight.
 constexpr milliseconds kPythonRound{200};
+// How long finished batches wait for the rest of their round.
+constexpr milliseconds kMaxOverrun{300};
+constexpr milliseconds kPollInterval{20};
 constexpr std::array kRetryDelays = {milliseconds(100), milliseconds(500)};
 constexpr int64_t kFailuresToGiveUp = 100;
 constexpr double kFailedShareToGiveUp = 0.9;
-
-// The chosen positions of a fragment, handed out in order.
-class BatchQueue {
- public:
-  BatchQueue(const Bitmap& chosen, const std::vector<Span>& spans)
-      : span_rows_(spans.front().size()) {
-    for (Span span : spans) {
-      Bitmap part = chosen & Bitmap::Range(span.begin, span.end);
-      if (!part.empty()) parts_.push_back(std::move(part));
-    }
-  }
-
-  bool empty() const { return parts_.empty(); }
-
-  // What one span holds, or else the `wanted` number of rows. A span's size bounds the memory used.
-  Bitmap Take(std::optional<uint32_t> wanted) {
-    Bitmap batch = Pop();
-    if (!wanted) return batch;
-    uint32_t rows = std::min(*wanted, span_rows_);
-    while (batch.size() < rows && !empty()) batch |= Pop();
-    if (batch.size() <= rows) return batch;
-    Bitmap taken = batch & Bitmap::Range(0, batch.Values()[rows]);
-    parts_.push_front(batch - taken);
-    return taken;
-  }
-
- private:
-  Bitmap Pop() {
-    Bitmap part = std::move(parts_.front());
-    parts_.pop_front();
-    return part;
-  }
-
-  uint32_t span_rows_;
-  std::deque<Bitmap> parts_;
-};
 
 ArrayPtr OutputOf(const ArrayPtr& results, const Field& field) {
   std::optional<int> member = field.Recipe().output;
@@ -65,23 +33,6 @@ ArrayPtr OutputOf(const ArrayPtr& results, const Field& field) {
 }
 
 }  // namespace
-
-// The outcome for some positions of one fragment.
-struct ColumnRefresh::Computed {
-  Bitmap evaluated;  // The positions that `values` belong to.
-  Batch values;      // For each output.
-  std::map<FieldId, Bitmap> unchanged;
-  Failures failures;  // By position.
-};
-
-struct ColumnRefresh::FragmentWork {
-  FragmentPtr fragment;
-  Bitmap chosen;
-  Bitmap finished;
-  std::map<FieldId, Bitmap> unchanged;
-  Failures failures;
-  std::vector<Overlay> overlays;
-};
 
 Bitmap ChosenCells(const CellReader& reader, const Fragment& fragment, FieldId field,
                    const CellChoice& choice) {
@@ -104,15 +55,16 @@ bool ColumnRefresh::has_given_up() const {
          static_cast<double>(calls_failed_) > share * static_cast<double>(rows_called_);
 }
 
-bool ColumnRefresh::Advance(Transaction& transaction, Monitor& monitor) {
+bool ColumnRefresh::Advance(Transaction& transaction, Monitor& monitor,
+                            const std::function<void(Transaction&)>& commit_early) {
   SnapshotPtr table = transaction.Table(table_);
   const Schema& schema = *table->schema;
   const CellReader& reader = transaction.store().reader();
   const Field& field = schema.Get(field_);
   if (!field.computation) return false;
   if (std::exchange(is_retry_next_, false)) StartRetry(monitor);
-  std::vector<FragmentWork> works = FindWork(reader, *table);
-  if (works.empty()) return false;
+  FindWork(reader, *table);
+  if (works_.empty()) return false;
   if (compiled_for_ != table->schema) {
     function_ = evaluator_.Compile(schema, field);
     outputs_ = schema.Siblings(field);
@@ -123,17 +75,18 @@ bool ColumnRefresh::Advance(Transaction& transaction, Monitor& monitor) {
   max_failed_fraction_ = options.Number("max_failed_fraction");
 
   round_end_ = steady_clock::now() + (function_->BatchRows() ? kPythonRound : kSqlRound);
-  transaction.store().threads().ForEach(
-      works.size(), [&](size_t i) { ComputeFragment(transaction, schema, works[i], monitor); },
-      [&] { monitor.ShouldStop(); });
-  Publish(transaction, works);
+  auto compute = [&] {
+    transaction.store().threads().ForEach(
+        works_.size(), [&](size_t i) { ComputeFragment(transaction, works_[i], monitor); });
+  };
+  function_->BatchRows() ? ComputeInBackground(transaction, compute, monitor, commit_early)
+                         : compute();
+  Publish(transaction, TakeResults());
   if (has_given_up()) return false;
 
   // Rows written from here on are left to the next job, so that steady writes cannot prolong this.
   RowIdSet& rest = choice_.rows.emplace();
-  for (const FragmentWork& work : works) {
-    rest |= reader.IdsOf(*work.fragment, work.chosen - work.finished);
-  }
+  for (const FragmentWork& work : works_) rest |= reader.IdsOf(*work.fragment, work.left);
   is_retry_next_ = rest.empty() && calls_failed_ > 0 && !failed_rows_.empty() &&
                    retries_ < std::ssize(kRetryDelays);
   return !rest.empty() || is_retry_next_;
@@ -146,9 +99,8 @@ void ColumnRefresh::StartRetry(Monitor& monitor) {
   choice_ = {.rows = std::exchange(failed_rows_, {}), .retry_failed = true};
 }
 
-std::vector<ColumnRefresh::FragmentWork> ColumnRefresh::FindWork(const CellReader& reader,
-                                                                 const Snapshot& table) {
-  std::vector<FragmentWork> works;
+void ColumnRefresh::FindWork(const CellReader& reader, const Snapshot& table) {
+  works_.clear();
   rows_total_ = rows_done_ + rows_failed_;
   for (const FragmentPtr& fragment : table.fragments) {
     Bitmap chosen = ChosenCells(reader, *fragment, field_, choice_);
@@ -156,62 +108,77 @@ std::vector<ColumnRefresh::FragmentWork> ColumnRefresh::FindWork(const CellReade
       chosen -= AwaitingInput(*fragment, *table.schema, table.schema->Get(field_));
     if (chosen.empty()) continue;
     rows_total_ += static_cast<int64_t>(chosen.size());
-    works.push_back({fragment, std::move(chosen)});
+    works_.push_back({fragment, std::move(chosen)});
   }
-  return works;
 }
 
-void ColumnRefresh::ComputeFragment(Transaction& transaction, const Schema& schema,
-                                    FragmentWork& work, Monitor& monitor) {
+void ColumnRefresh::ComputeInBackground(Transaction& transaction,
+                                        const std::function<void()>& compute, Monitor& monitor,
+                                        const std::function<void(Transaction&)>& commit_early) {
+  std::future<void> round = std::async(std::launch::async, compute);
+  try {
+    while (round.wait_for(kPollInterval) != std::future_status::ready) {
+      if (monitor.ShouldStop() || steady_clock::now() < round_end_ + kMaxOverrun) continue;
+      std::vector<FragmentResults> ready = TakeResults();
+      if (ready.empty()) continue;
+      Transaction early(transaction.store(), transaction);
+      Publish(early, std::move(ready));
+      commit_early(early);
+    }
+  } catch (const std::exception&) {
+    // Or the wait for the round could last as long as a call that hangs.
+    monitor.Cancel();
+    throw;
+  }
+  try {
+    round.get();
+  } catch (const JobFailedError&) {
+    // A function that stops loading halfway takes no finished result with it.
+    Publish(transaction, TakeResults());
+    commit_early(transaction);
+    throw;
+  }
+}
+
+void ColumnRefresh::ComputeFragment(Transaction& transaction, FragmentWork& work,
+                                    Monitor& monitor) {
   auto has_time = [&] { return steady_clock::now() < round_end_ && !has_given_up(); };
   if (!has_time()) return;
   Fields involved = outputs_;
   for (const NamedField& input : outputs_.front()->Recipe().inputs)
-    involved.push_back(&schema.Get(input.id));
-  BatchQueue queue(work.chosen, work.fragment->Spans(involved));
+    involved.push_back(&compiled_for_->Get(input.id));
+  BatchQueue queue(work.left, work.fragment->Spans(involved));
 
-  Bitmap positions;
-  std::vector<std::vector<ArrayPtr>> columns(outputs_.size());
-  int64_t bytes = 0;
   ThreadBudget& threads = transaction.store().threads();
   for (bool goes_on = true; goes_on;) {
-    std::optional<uint32_t> batch_rows = function_->BatchRows();
-    std::vector<Bitmap> batches = {queue.Take(batch_rows)};
+    std::optional<uint32_t> python_rows = function_->BatchRows();
+    std::vector<Bitmap> wave = {queue.Take(python_rows)};
     // For SQL, a few scattered cells are not worth a thread.
-    int width = batch_rows || batches[0].size() >= 1024 ? threads.available() : 1;
-    while (std::ssize(batches) < width && !queue.empty()) batches.push_back(queue.Take(batch_rows));
-    std::vector<Computed> wave(batches.size());
-    auto compute = [&](size_t i) {
-      wave[i] =
-          ComputeCells(transaction.store().reader(), schema, *work.fragment, batches[i], monitor);
-    };
-    threads.ForEach(wave.size(), compute, [&] { monitor.ShouldStop(); });
-    for (const Bitmap& batch : batches) work.finished |= batch;
-    for (Computed& computed : wave) {
-      for (const auto& [output, unchanged] : computed.unchanged)
-        work.unchanged[output] |= unchanged;
-      work.failures.merge(computed.failures);
-      positions |= computed.evaluated;
-      for (size_t i = 0; i < computed.values.size(); ++i) columns[i].push_back(computed.values[i]);
-      bytes += ByteSize(computed.values);
-    }
+    int width = python_rows || wave[0].size() >= 1024 ? threads.available() : 1;
+    while (std::ssize(wave) < width && !queue.empty()) wave.push_back(queue.Take(python_rows));
+    threads.ForEach(wave.size(), [&](size_t i) {
+      BatchResults batch =
+          ComputeCells(transaction.store().reader(), *work.fragment, wave[i], monitor);
+      std::scoped_lock lock(results_mutex_);
+      work.left -= wave[i];
+      work.results.Add(std::move(batch));
+    });
     goes_on = !queue.empty() && has_time();
-    if (positions.empty() || (goes_on && bytes < static_cast<int64_t>(kFragmentBytes))) continue;
-    work.overlays.push_back(transaction.Files(table_).WriteOverlay(
-        std::exchange(positions, {}), outputs_,
-        std::exchange(columns, std::vector<std::vector<ArrayPtr>>(outputs_.size()))));
-    bytes = 0;
+    // Python's results are written by whichever transaction comes to publish them.
+    if (python_rows ||
+        (goes_on && work.results.unwritten_bytes() < static_cast<int64_t>(kFragmentBytes)))
+      continue;
+    work.results.Write(transaction.Files(table_), outputs_);
   }
 }
 
-ColumnRefresh::Computed ColumnRefresh::ComputeCells(const CellReader& reader, const Schema& schema,
-                                                    const Fragment& fragment,
-                                                    const Bitmap& positions, Monitor& monitor) {
+BatchResults ColumnRefresh::ComputeCells(const CellReader& reader, const Fragment& fragment,
+                                         const Bitmap& positions, Monitor& monitor) {
   monitor.Check();
-  Computed computed{.evaluated = positions};
+  BatchResults computed{.positions = positions, .evaluated = positions};
   Fields inputs;
   for (const NamedField& named : outputs_.front()->Recipe().inputs) {
-    const Field& input = schema.Get(named.id);
+    const Field& input = compiled_for_->Get(named.id);
     inputs.push_back(&input);
     Bitmap spoiled = computed.evaluated & fragment.States(input.id).failed;
     for (uint32_t position : spoiled.Values()) {
@@ -250,14 +217,27 @@ ColumnRefresh::Computed ColumnRefresh::ComputeCells(const CellReader& reader, co
   return computed;
 }
 
-void ColumnRefresh::Publish(Transaction& transaction, const std::vector<FragmentWork>& works) {
+std::vector<FragmentResults> ColumnRefresh::TakeResults() {
+  std::scoped_lock lock(results_mutex_);
+  std::vector<FragmentResults> taken;
+  for (FragmentWork& work : works_) {
+    if (work.results.finished.empty()) continue;
+    taken.push_back(std::exchange(work.results, FragmentResults(work.fragment)));
+  }
+  return taken;
+}
+
+void ColumnRefresh::Publish(Transaction& transaction, std::vector<FragmentResults> finished) {
+  if (function_->BatchRows()) {
+    transaction.store().threads().ForEach(
+        finished.size(), [&](size_t i) { finished[i].Write(transaction.Files(table_), outputs_); });
+  }
   const CellReader& reader = transaction.store().reader();
   Draft& draft = transaction.Edit(table_, Operation::kRefresh);
   RowIdSet published;
   std::map<FieldId, RowIdSet> changed;
   std::vector<RowError> errors;
-  for (const FragmentWork& work : works) {
-    if (work.finished.empty()) continue;
+  for (const FragmentResults& work : finished) {
     const Fragment& fragment = *work.fragment;
     Indices failed_positions;
     for (const auto& [position, message] : work.failures) failed_positions.push_back(position);

@@ -2,9 +2,12 @@
 
 #include <atomic>
 #include <chrono>
+#include <functional>
+#include <mutex>
 #include <optional>
 
 #include "derived/evaluator.h"
+#include "derived/fragment_results.h"
 
 namespace upwell {
 
@@ -33,8 +36,10 @@ class ColumnRefresh {
         job_(job),
         choice_(std::move(choice)) {}
 
-  // Adds a round's results to the transaction. Returns whether there is more to do.
-  bool Advance(Transaction& transaction, Monitor& monitor);
+  // Adds a round's results to the transaction. Returns whether there is more to do. While a slow
+  // batch holds the round up, what is ready goes into other transactions, given to `commit_early`.
+  bool Advance(Transaction& transaction, Monitor& monitor,
+               const std::function<void(Transaction&)>& commit_early);
 
   int64_t rows_total() const { return rows_total_; }
   int64_t rows_done() const { return rows_done_; }
@@ -44,16 +49,21 @@ class ColumnRefresh {
   bool has_given_up() const;
 
  private:
-  struct Computed;
-  struct FragmentWork;
+  struct FragmentWork {
+    FragmentPtr fragment;
+    Bitmap left;
+    FragmentResults results{fragment};
+  };
 
   void StartRetry(Monitor& monitor);
-  std::vector<FragmentWork> FindWork(const CellReader& reader, const Snapshot& table);
-  void ComputeFragment(Transaction& transaction, const Schema& schema, FragmentWork& work,
-                       Monitor& monitor);
-  Computed ComputeCells(const CellReader& reader, const Schema& schema, const Fragment& fragment,
-                        const Bitmap& positions, Monitor& monitor);
-  void Publish(Transaction& transaction, const std::vector<FragmentWork>& works);
+  void FindWork(const CellReader& reader, const Snapshot& table);
+  void ComputeInBackground(Transaction& transaction, const std::function<void()>& compute,
+                           Monitor& monitor, const std::function<void(Transaction&)>& commit_early);
+  void ComputeFragment(Transaction& transaction, FragmentWork& work, Monitor& monitor);
+  BatchResults ComputeCells(const CellReader& reader, const Fragment& fragment,
+                            const Bitmap& positions, Monitor& monitor);
+  std::vector<FragmentResults> TakeResults();
+  void Publish(Transaction& transaction, std::vector<FragmentResults> finished);
 
   Evaluator& evaluator_;
   ObjectId table_;
@@ -67,6 +77,8 @@ class ColumnRefresh {
   std::optional<Duration> row_timeout_;
   double max_failed_fraction_ = 0;
   std::chrono::steady_clock::time_point round_end_;
+  std::vector<FragmentWork> works_;
+  std::mutex results_mutex_;
   int64_t rows_total_ = 0;
   int64_t rows_done_ = 0;
   int64_t rows_failed_ = 0;

@@ -95,6 +95,10 @@ class WorkerPool::Lease {
     usage_ = &pool_.UsageOf(function_);
     int64_t limit =
         function_.max_workers > 0 ? function_.max_workers : pool_.store_.threads().limit();
+    // Whoever was waiting while a load failed shares that failure, and does not pay for another.
+    if (failed_loads_.value_or(usage_->failed_loads) != usage_->failed_loads)
+      throw JobFailedError(usage_->load_error);
+    failed_loads_ = usage_->failed_loads;
     if (usage_->busy_workers >= limit) return false;
     ++usage_->busy_workers;
     auto idle = std::ranges::find(pool_.idle_, function_.fingerprint, &Idle::fingerprint);
@@ -108,6 +112,7 @@ class WorkerPool::Lease {
   WorkerPool& pool_;
   const FunctionSpec& function_;
   Usage* usage_ = nullptr;
+  std::optional<int64_t> failed_loads_;
 };
 
 WorkerPool::WorkerPool(Store& store, std::string python,
@@ -138,8 +143,12 @@ WorkerResults WorkerPool::Call(const WorkerCall& call) {
 
 void WorkerPool::FailToLoad(const FunctionSpec& function, const std::string& reason) {
   store_.functions().NoteLoad(function.fingerprint, /*failed=*/true);
-  throw JobFailedError(Concat("Function ", function.name, kCouldNotLoad, command_.front(),
-                              ". No row is to blame.\n", reason));
+  std::scoped_lock lock(mutex_);
+  Usage& usage = UsageOf(function);
+  ++usage.failed_loads;
+  usage.load_error = Concat("Function ", function.name, kCouldNotLoad, command_.front(),
+                            ". No row is to blame.\n", reason);
+  throw JobFailedError(usage.load_error);
 }
 
 std::unique_ptr<Worker> WorkerPool::Load(const WorkerCall& call) {

@@ -42,6 +42,8 @@ class WorkerPool {
   struct Usage {
     BatchSizer sizer;
     int64_t busy_workers = 0;
+    int64_t failed_loads = 0;
+    std::string load_error;
   };
   struct Idle {
     std::string fingerprint;

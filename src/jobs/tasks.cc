@@ -75,11 +75,19 @@ void RefreshColumn(const TaskContext& context, JobRecord& job, const JobRequest&
     Transaction transaction(context.store);
     ObjectPtr table = RequireTable(transaction, job);
     auto row_count = static_cast<int64_t>(transaction.Table(target.table)->RowCount());
-    bool has_more = refresh.Advance(transaction, context.monitor);
-    job.rows_total = done_before + failed_before + refresh.rows_total();
-    job.rows_done = done_before + refresh.rows_done();
-    job.rows_failed = failed_before + refresh.rows_failed();
-    job.mode = job.rows_total == 0 ? "no_op" : job.rows_total < row_count ? "incremental" : "full";
+    auto note_progress = [&] {
+      job.rows_total = done_before + failed_before + refresh.rows_total();
+      job.rows_done = done_before + refresh.rows_done();
+      job.rows_failed = failed_before + refresh.rows_failed();
+      job.mode = job.rows_total == 0          ? "no_op"
+                 : job.rows_total < row_count ? "incremental"
+                                              : "full";
+    };
+    bool has_more = refresh.Advance(transaction, context.monitor, [&](Transaction& early) {
+      note_progress();
+      CommitWithJob(context, early, job, job_state::kInProgress);
+    });
+    note_progress();
 
     double allowed = OptionReader::ForColumn(*table, target.field).Number("max_failed_fraction");
     std::string_view state = has_more ? job_state::kInProgress : job_state::kSucceeded;

@@ -25,6 +25,10 @@ class Engine : public std::enable_shared_from_this<Engine> {
   Store& store() const;
   Runner& runner() const { return *runner_; }
   WorkerPool& workers() const { return *workers_; }
+  // For what makes work possible without a commit.
+  void WakeScheduler() const {
+    if (scheduler_) scheduler_->Wake();
+  }
 
   std::shared_ptr<Session> Connect();
   void Close();

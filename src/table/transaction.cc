@@ -22,6 +22,13 @@ Transaction::Transaction(Store& store)
       files_(store.file_system(), state_.sequence),
       work_{.objects = state_.objects} {}
 
+Transaction::Transaction(Store& store, const Transaction& other)
+    : store_(store),
+      pins_(other.pins_),
+      state_(other.state_),
+      files_(store.file_system(), state_.sequence),
+      work_{.objects = state_.objects} {}
+
 ObjectPtr Transaction::Put(Object object) {
   store_.catalog().RequireWritable();
   if (object.id == ObjectId{}) object.id = RandomId<ObjectId>();

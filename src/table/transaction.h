@@ -36,6 +36,8 @@ class Transaction {
   };
 
   explicit Transaction(Store& store);
+  // Another transaction on the snapshot that `other` began with.
+  Transaction(Store& store, const Transaction& other);
 
   Store& store() const { return store_; }
   Sequence sequence() const { return state_.sequence; }

@@ -1,0 +1,26 @@
+#include "derived/fragment_results.h"
+
+namespace upwell {
+
+void FragmentResults::Add(BatchResults batch) {
+  finished |= batch.positions;
+  for (const auto& [output, positions] : batch.unchanged) unchanged[output] |= positions;
+  failures.merge(batch.failures);
+  if (batch.evaluated.empty()) return;
+  unwritten_positions_ |= batch.evaluated;
+  unwritten_bytes_ += ByteSize(batch.values);
+  unwritten_[batch.evaluated.Min()] = std::move(batch.values);
+}
+
+void FragmentResults::Write(TableFiles files, const Fields& outputs) {
+  if (unwritten_.empty()) return;
+  std::vector<std::vector<ArrayPtr>> columns(outputs.size());
+  for (const auto& [first, values] : std::exchange(unwritten_, {})) {
+    for (size_t i = 0; i < values.size(); ++i) columns[i].push_back(values[i]);
+  }
+  unwritten_bytes_ = 0;
+  overlays.push_back(
+      files.WriteOverlay(std::exchange(unwritten_positions_, {}), outputs, std::move(columns)));
+}
+
+}  // namespace upwell

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "derived/evaluator.h"
+
+namespace upwell {
+
+// The outcome for some positions of one fragment.
+struct BatchResults {
+  Bitmap positions;
+  Bitmap evaluated;  // Those that `values` belong to.
+  Batch values;      // For each output.
+  std::map<FieldId, Bitmap> unchanged;
+  Failures failures;  // By position.
+};
+
+// What a refresh has computed for one fragment, and has yet to publish.
+class FragmentResults {
+ public:
+  explicit FragmentResults(FragmentPtr of) : fragment(std::move(of)) {}
+
+  // In any order.
+  void Add(BatchResults batch);
+  int64_t unwritten_bytes() const { return unwritten_bytes_; }
+  // Turns the values that are still in memory into an overlay.
+  void Write(TableFiles files, const Fields& outputs);
+
+  FragmentPtr fragment;
+  Bitmap finished;
+  std::map<FieldId, Bitmap> unchanged;
+  Failures failures;
+  std::vector<Overlay> overlays;
+
+ private:
+  Bitmap unwritten_positions_;
+  std::map<uint32_t, Batch> unwritten_;  // By first position.
+  int64_t unwritten_bytes_ = 0;
+};
+
+}  // namespace upwell
