@@ -1,5 +1,7 @@
 #include "derived/fragment_results.h"
 
+#include <utility>
+
 namespace upwell {
 
 void FragmentResults::Add(BatchResults batch) {

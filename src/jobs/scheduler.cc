@@ -1,5 +1,7 @@
 #include "jobs/scheduler.h"
 
+#include <utility>
+
 namespace upwell {
 namespace {
 

@@ -33,7 +33,7 @@ void CommitWithJob(const TaskContext& context, Transaction& transaction, JobReco
     context.registry.Save(sql, saved);
   });
   transaction.Commit();
-  job = saved;
+  job = std::move(saved);
 }
 
 // The oldest version of each table that a view which refreshes itself has yet to catch up from.

@@ -55,7 +55,7 @@ struct StatementState {
   // Hashes of the keys that a MERGE looked for, if its table tracks reads by row.
   std::shared_ptr<std::set<dd::hash_t>> merge_keys;
   bool is_stored_sql = false;
-  bool reads_plain_view = false;
+
   bool only_explains = false;
 };
 

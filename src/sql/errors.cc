@@ -39,8 +39,11 @@ ErrorKind KindOf(dd::ExceptionType type) {
 }  // namespace
 
 void ThrowIntoDuckDb(const Error& error) {
-  throw dd::Exception({{kKindKey, std::to_string(static_cast<int>(error.kind()))}},
-                      dd::ExceptionType::BINDER, error.what());
+  // TRY() catches errors of this type, and so faults of the data alone.
+  auto type = error.kind() == ErrorKind::kData ? dd::ExceptionType::INVALID_INPUT
+                                               : dd::ExceptionType::BINDER;
+  throw dd::Exception({{kKindKey, std::to_string(static_cast<int>(error.kind()))}}, type,
+                      error.what());
 }
 
 bool IsFaultOfRow(const dd::ErrorData& error) {

@@ -43,7 +43,7 @@ std::optional<Address> AddressSet::AddToBlock(uint64_t block, const Indices& pos
   Bitmap both = held | added;
   size_ += both.size() - held.size();
   bytes_ += BytesOf(both) - BytesOf(held);
-  held = both;
+  held = std::move(both);
   if (bytes_ > budget_bytes_) {
     throw LimitError(Concat(statement_, " ran out of address budget tracking which rows of ",
                             table_,

@@ -137,7 +137,7 @@ class CollectionEntry : public dd::SchemaCatalogEntry {
     ObjectPtr object =
         is_source ? transaction.objects().Find(source->table) : FindObject(client_, kind, wanted);
     if (!object) return nullptr;
-    client_.statement().reads_plain_view |= object->kind == ObjectKind::kView;
+
     const ObjectName& called = is_source ? source->name : object->name;
     if (auto at = lookup.GetAtClause(); at && object->HasRows()) {
       SnapshotPtr old = transaction.TableAt(*object, ResolveVersion(client_, *object, *at));

@@ -1,6 +1,7 @@
 #include "sql/convert/exchange.h"
 
 #include <arrow/array.h>
+#include <arrow/array/concatenate.h>
 #include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
 
@@ -26,9 +27,10 @@ bool IsStoredAsExchanged(const dd::LogicalType& type) {
 }
 
 dd::LogicalType PassedAs(const dd::LogicalType& type) {
+  static constexpr std::array kAsText = {Id::VARCHAR, Id::ENUM, Id::UUID,   Id::UHUGEINT,
+                                         Id::BIGNUM,  Id::BIT,  Id::TIME_TZ};
   return dd::TypeVisitor::VisitReplace(type, [](const dd::LogicalType& part) {
-    bool is_text = part.id() == Id::ENUM || part.id() == Id::UUID || part.id() == Id::VARCHAR;
-    return is_text ? dd::LogicalType(Id::VARCHAR) : part;
+    return std::ranges::count(kAsText, part.id()) > 0 ? dd::LogicalType(Id::VARCHAR) : part;
   });
 }
 
@@ -67,6 +69,32 @@ ArrayPtr Exchange::Export(const ArrayPtr& stored) const {
 CellResults Exchange::Import(const std::vector<ArrayPtr>& parts) const {
   ArrayPtr values = Combine(parts);
   if (IsStoredAsExchanged(type_)) return {values};
+  ColumnBuilder builder(type_);
+  Failures failures;
+  // An error names no row, so the rows are tried again in halves until it has one.
+  std::function<void(int64_t, int64_t)> append = [&](int64_t first, int64_t count) {
+    try {
+      return AppendImported(values->Slice(first, count), builder);
+    } catch (const dd::Exception& exception) {
+      dd::ErrorData error(exception);
+      if (!IsFaultOfRow(error)) throw;
+      if (count == 1) {
+        failures[first] = error.Message();
+        return builder.Append(dd::Vector(dd::Value(type_), dd::count_t(1)), 1);
+      }
+    }
+    append(first, count / 2);
+    append(first + (count / 2), count - (count / 2));
+  };
+  for (int64_t first = 0; first < values->length(); first += STANDARD_VECTOR_SIZE) {
+    append(first, std::min<int64_t>(STANDARD_VECTOR_SIZE, values->length() - first));
+  }
+  return {builder.Finish(), std::move(failures)};
+}
+
+void Exchange::AppendImported(const ArrayPtr& slice, ColumnBuilder& builder) const {
+  // A copy, so that the offsets of nested arrays start from zero.
+  ArrayPtr values = slice->offset() == 0 ? slice : Unwrap(arrow::Concatenate({slice}));
   auto batch = arrow::RecordBatch::Make(arrow::schema({arrow::field("value", arrow_type_)}),
                                         values->length(), {values});
   dd::ArrowSchemaWrapper schema;
@@ -77,32 +105,15 @@ CellResults Exchange::Import(const std::vector<ArrayPtr>& parts) const {
   dd::ArrowScanLocalState scan(std::move(array), context_);
   scan.column_ids = {0};
 
-  CellResults results;
-  ColumnBuilder builder(type_);
+  dd::idx_t count = values->length();
   dd::DataChunk chunk;
   chunk.Initialize(dd::Allocator::DefaultAllocator(), table.GetTypes());
-  for (int64_t first = 0; first < values->length(); first += STANDARD_VECTOR_SIZE) {
-    dd::idx_t count = std::min<int64_t>(STANDARD_VECTOR_SIZE, values->length() - first);
-    chunk.Reset();
-    chunk.SetChildCardinality(count);
-    scan.chunk_offset = first;
-    dd::ArrowTableFunction::ArrowToDuckDB(scan, table.GetColumns(), chunk);
-    dd::Vector cast(type_, count);
-    std::string error;
-    bool all_fit = dd::VectorOperations::TryCast(context_, chunk.data[0], cast, count, &error);
-    dd::FlatVector::SetSize(cast, count);
-    builder.Append(cast, count);
-    for (dd::idx_t row = 0; !all_fit && row < count; ++row) {
-      dd::Value value = chunk.data[0].GetValue(row);
-      dd::Vector one(type_, 1);
-      dd::Vector source(value, dd::count_t(1));
-      error.clear();
-      if (dd::VectorOperations::TryCast(context_, source, one, 1, &error)) continue;
-      results.failures[first + row] = error;
-    }
-  }
-  results.values = builder.Finish();
-  return results;
+  chunk.SetChildCardinality(count);
+  dd::ArrowTableFunction::ArrowToDuckDB(scan, table.GetColumns(), chunk);
+  dd::Vector cast(type_, count);
+  dd::VectorOperations::Cast(context_, chunk.data[0], cast, count);
+  dd::FlatVector::SetSize(cast, count);
+  builder.Append(cast, count);
 }
 
 }  // namespace upwell::sql

@@ -3,6 +3,7 @@
 // Between the stored form of a column and the Arrow type that other programs expect for it.
 
 #include "derived/evaluator.h"
+#include "sql/convert/column_builder.h"
 #include "sql/duckdb.h"
 
 namespace upwell::sql {
@@ -18,6 +19,9 @@ class Exchange {
   CellResults Import(const std::vector<ArrayPtr>& parts) const;
 
  private:
+  // At most a vector of values.
+  void AppendImported(const ArrayPtr& slice, ColumnBuilder& builder) const;
+
   dd::ClientContext& context_;
   dd::LogicalType type_;
   // Differs where Arrow has nothing as simple: an ENUM passes as text.

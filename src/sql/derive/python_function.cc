@@ -1,5 +1,6 @@
 #include "sql/derive/python_function.h"
 
+#include <arrow/array.h>
 #include <arrow/record_batch.h>
 
 #include <duckdb/catalog/catalog_entry/scalar_function_catalog_entry.hpp>
@@ -24,21 +25,37 @@ std::shared_ptr<const FunctionSpec> SpecOf(const dd::BoundFunctionExpression& ca
   return stored == nullptr ? nullptr : stored->spec;
 }
 
-// Reading what looks like a table must not run code that came with the database.
+bool IsCalledIn(const std::string& sql, const std::string& name) {
+  std::vector<Token> tokens = Tokenize(sql);
+  return std::ranges::adjacent_find(tokens, [&](const Token& word, const Token& next) {
+           return next.text == "(" &&
+                  (SameName(word.text, name) || SameName(word.text, Quote(name, '"')));
+         }) != tokens.end();
+}
+
+bool IsBuiltIn(dd::ClientContext& context, const std::string& name) {
+  dd::SchemaCatalogEntry& built_in =
+      dd::Catalog::GetSystemCatalog(context).GetSchema(context, dd::Identifier(DEFAULT_SCHEMA));
+  return built_in.GetEntry(dd::CatalogTransaction::GetSystemCatalogTransaction(context),
+                           dd::CatalogType::SCALAR_FUNCTION_ENTRY, dd::Identifier(name)) != nullptr;
+}
+
+// Code that came with the database runs only for a user who knowingly calls it: not through a view
+// or a macro, and not in place of a built-in function.
 void RequireConsent(Client& client, const FunctionSpec& function) {
   // The planner tries to fold a call on constants, and leaves it be if that fails.
   if (client.statement().only_explains) Refuse("EXPLAIN does not call ", function.name, ".");
-  if (client.statement().is_stored_sql || !client.statement().reads_plain_view ||
-      IsTrusted(client.engine().store(), function.fingerprint)) {
+  dd::ClientContext& context = client.context();
+  if (client.statement().is_stored_sql ||
+      IsTrusted(client.engine().store(), function.fingerprint) ||
+      (IsCalledIn(context.GetCurrentQuery(), function.name) &&
+       !IsBuiltIn(context, function.name))) {
     return;
   }
-  auto names_it = [&](const Token& token) {
-    return SameName(token.text, function.name) || SameName(token.text, Quote(function.name, '"'));
-  };
-  if (std::ranges::any_of(Tokenize(client.context().GetCurrentQuery()), names_it)) return;
   throw PermissionDeniedError(
-      Concat("A view in this statement calls the Python function ", function.name,
-             ". Register it in this process, or open the database with functions.run_stored."));
+      Concat("This statement would run the stored Python function ", function.name,
+             ", by way of a view, a macro or a built-in function's name. Register it in this "
+             "process, or open the database with functions.run_stored."));
 }
 
 void RunInQuery(dd::DataChunk& input, dd::ExpressionState& state, dd::Vector& result) {

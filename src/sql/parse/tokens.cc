@@ -65,9 +65,11 @@ Tokens::Tokens(const std::string& sql, const Parameters& parameters)
 
 bool Tokens::Peek(Words words, size_t ahead) const {
   size_t index = next_ + ahead;
-  return std::ranges::all_of(words, [&](std::string_view word) {
-    return index < tokens_.size() && SameName(tokens_[index++].text, word);
-  });
+  for (std::string_view word : words) {
+    if (index >= tokens_.size() || !SameName(tokens_[index].text, word)) return false;
+    ++index;
+  }
+  return true;
 }
 
 bool Tokens::StartsWithAny(Words alternatives) const {

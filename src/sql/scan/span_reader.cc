@@ -185,8 +185,8 @@ void SpanReader::GiveNoticeOfMissingCells() const {
 void SpanReader::RemoveDeleted() {
   Span span = morsel_.span;
   if (rows_ && rows_->size() * 2 < fragment_->deleted.CountIn(span.begin, span.end)) {
-    std::erase_if(*rows_,
-                  [&](uint32_t row) { return fragment_->deleted.Contains(span.begin + row); });
+    Bitmap live = Bitmap::Of(*rows_).Shifted(span.begin) - fragment_->deleted;
+    rows_ = live.OffsetsIn(span.begin, span.end);
     return;
   }
   Indices deleted = fragment_->deleted.OffsetsIn(span.begin, span.end);

@@ -157,7 +157,7 @@ class CsvFile {
     size_t start = is_mostly_split ? FirstLineThat(HasSeparator) : layout_.skip;
     Layout lenient = Sniff({{"ignore_errors", "true"}, {"skip", Concat(start)}});
     if (lenient.columns.size() > 1) {
-      layout_ = lenient;
+      layout_ = std::move(lenient);
     } else if (is_mostly_split && !Given("delim")) {
       RefuseData(
           "Its lines hold separators, yet it would be read as one column. Give the options delim = "

@@ -9,7 +9,7 @@
 namespace upwell::sql {
 namespace {
 
-const dd::LogicalType& LeafOf(const dd::LogicalType& type) {
+dd::LogicalType LeafOf(const dd::LogicalType& type) {
   return IsSequence(type) ? LeafOf(ElementType(type)) : type;
 }
 

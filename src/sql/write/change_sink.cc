@@ -157,6 +157,7 @@ class ChangeSink : public CountingSink<ChangeState, ChangeThread> {
     }
     auto names = [&](const std::set<FieldId>& fields) {
       std::vector<std::string> list;
+      list.reserve(fields.size());
       for (FieldId id : fields) list.push_back(plan_.schema->Get(id).name);
       return list.empty() ? "none" : Join(list);
     };
