@@ -17,6 +17,7 @@ using Kind = Worker::Kind;
 using Seconds = std::chrono::duration<double>;
 using std::chrono::steady_clock;
 
+constexpr std::chrono::milliseconds kPollInterval{20};
 constexpr size_t kIdleWorkersPerThread = 4;
 // A lost batch names no row, so it is tried again in this many parts until it has one.
 constexpr int64_t kParts = 8;
@@ -61,7 +62,10 @@ Batch ReadReply(const Worker::Frame& reply, const TypePtr& type, int64_t rows) {
 class WorkerPool::Lease {
  public:
   Lease(WorkerPool& pool, const WorkerCall& call) : pool_(pool), function_(call.function) {
-    while (!TryToTake()) call.monitor.Pause();
+    for (;; call.monitor.Check()) {
+      std::unique_lock lock(pool_.mutex_);
+      if (pool_.worker_freed_.wait_for(lock, kPollInterval, [&] { return TryToTake(); })) return;
+    }
   }
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
@@ -69,6 +73,7 @@ class WorkerPool::Lease {
     worker.reset();
     std::scoped_lock lock(pool_.mutex_);
     --usage_->busy_workers;
+    pool_.worker_freed_.notify_all();
   }
 
   double ExpectedSeconds(int64_t rows) const {
@@ -91,7 +96,6 @@ class WorkerPool::Lease {
 
  private:
   bool TryToTake() {
-    std::scoped_lock lock(pool_.mutex_);
     usage_ = &pool_.UsageOf(function_);
     int64_t limit =
         function_.max_workers > 0 ? function_.max_workers : pool_.store_.threads().limit();

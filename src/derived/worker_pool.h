@@ -1,5 +1,6 @@
 #pragma once
 
+#include <condition_variable>
 #include <list>
 #include <map>
 #include <memory>
@@ -60,6 +61,7 @@ class WorkerPool {
   Store& store_;
   std::vector<std::string> command_;
   std::mutex mutex_;
+  std::condition_variable worker_freed_;
   std::map<std::string, Usage> usage_;
   std::list<Idle> idle_;  // The last used first.
 };
