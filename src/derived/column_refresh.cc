@@ -3,7 +3,6 @@
 #include <arrow/array.h>
 
 #include <future>
-#include <numeric>
 
 #include "base/text.h"
 #include "catalog/row_errors.h"
@@ -255,7 +254,7 @@ void ColumnRefresh::Publish(Transaction& transaction, std::vector<FragmentResult
       changed[output->id] |= rows - reader.IdsOf(fragment, unchanged);
     }
     published |= rows;
-    failed_rows_ |= reader.IdsOf(fragment, failed);
+    failed_rows_ |= RowIdSet::Of(failed_ids);
     rows_done_ += static_cast<int64_t>(work.finished.size() - failed.size());
     rows_failed_ += static_cast<int64_t>(failed.size());
   }

@@ -5,6 +5,13 @@ namespace {
 
 constexpr const char* kKindKey = "upwell_error_kind";
 
+// The kind of an error that Upwell itself threw into DuckDB.
+std::optional<ErrorKind> OwnKindOf(const dd::ErrorData& error) {
+  auto ours = error.ExtraInfo().find(kKindKey);
+  if (ours == error.ExtraInfo().end()) return std::nullopt;
+  return static_cast<ErrorKind>(std::stoi(ours->second));
+}
+
 ErrorKind KindOf(dd::ExceptionType type) {
   using enum dd::ExceptionType;
   switch (type) {
@@ -47,18 +54,13 @@ void ThrowIntoDuckDb(const Error& error) {
 }
 
 bool IsFaultOfRow(const dd::ErrorData& error) {
-  if (auto ours = error.ExtraInfo().find(kKindKey); ours != error.ExtraInfo().end()) {
-    return static_cast<ErrorKind>(std::stoi(ours->second)) == ErrorKind::kData;
-  }
+  if (auto kind = OwnKindOf(error)) return kind == ErrorKind::kData;
   using enum dd::ExceptionType;
   return error.Type() != OUT_OF_MEMORY && error.Type() != INTERNAL && error.Type() != INTERRUPT;
 }
 
 void ThrowFromDuckDb(const dd::ErrorData& error) {
-  auto ours = error.ExtraInfo().find(kKindKey);
-  if (ours != error.ExtraInfo().end()) {
-    ThrowError(static_cast<ErrorKind>(std::stoi(ours->second)), error.RawMessage());
-  }
+  if (auto kind = OwnKindOf(error)) ThrowError(*kind, error.RawMessage());
   ErrorKind kind = KindOf(error.Type());
   if (kind == ErrorKind::kInterrupted) ThrowError(kind, "The statement was interrupted.");
   ThrowError(kind,

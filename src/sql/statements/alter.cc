@@ -23,6 +23,14 @@ void Rename(Transaction& transaction, Object object, const dd::Identifier& name)
   transaction.Put(std::move(object));
 }
 
+ExpressionPtr BindConstant(dd::Binder& binder, const dd::ParsedExpression& expression,
+                           const dd::LogicalType& type) {
+  dd::ConstantBinder constants(binder, binder.context, "DEFAULT value");
+  constants.target_type = type;
+  dd::unique_ptr<dd::ParsedExpression> copy = expression.Copy();
+  return constants.Bind(copy);
+}
+
 class TableAlteration {
  public:
   TableAlteration(Client& client, const Object& table)
@@ -173,19 +181,14 @@ class TableAlteration {
 
 ExpressionPtr BindDefault(Client& client, const dd::ParsedExpression& expression,
                           const dd::LogicalType& type) {
-  dd::shared_ptr<dd::Binder> binder = dd::Binder::CreateBinder(client.context());
-  dd::ConstantBinder constants(*binder, client.context(), "DEFAULT value");
-  constants.target_type = type;
-  dd::unique_ptr<dd::ParsedExpression> copy = expression.Copy();
-  return constants.Bind(copy);
+  return BindConstant(*dd::Binder::CreateBinder(client.context()), expression, type);
 }
 
 std::string StorableDefault(Client& client, const dd::ParsedExpression& expression) {
   dd::shared_ptr<dd::Binder> binder = dd::Binder::CreateBinder(client.context());
   Lookups lookups;
   lookups.Watch(client, *binder);
-  dd::unique_ptr<dd::ParsedExpression> copy = expression.Copy();
-  dd::ConstantBinder(*binder, client.context(), "DEFAULT value").Bind(copy);
+  BindConstant(*binder, expression, {});
   std::string passing =
       lookups.objects.empty() ? lookups.temporary : lookups.objects.front()->name.name;
   if (passing.empty() && lookups.functions.contains("nextval")) passing = "a sequence";
