@@ -41,6 +41,8 @@ const char* KindName(ObjectKind kind) {
       return "setting";
     case ObjectKind::kFunction:
       return "function";
+    case ObjectKind::kViewState:
+      return "state of a view";
   }
   return "object";
 }
@@ -80,6 +82,17 @@ std::vector<ObjectPtr> ObjectSet::WithRows() const {
     if (object->HasRows()) objects.push_back(object);
   }
   return objects;
+}
+
+std::vector<ObjectId> ObjectSet::PartsOf(ObjectId table) const {
+  std::vector<ObjectId> parts;
+  for (ObjectId id = table; Find(id); id = Next(id)) parts.push_back(id);
+  return parts;
+}
+
+Object ViewState(const Object& view, size_t index) {
+  int64_t id = Number(view.id) + 1 + static_cast<int64_t>(index);
+  return {.id = ObjectId{id}, .kind = ObjectKind::kViewState, .name = {.name = std::to_string(id)}};
 }
 
 std::vector<ObjectPtr> ObjectSet::Inside(const Object& container) const {

@@ -25,6 +25,7 @@ enum class ObjectKind {
   kType,
   kSetting,
   kFunction,
+  kViewState,
 };
 
 const char* KindName(ObjectKind kind);
@@ -77,6 +78,9 @@ class ObjectSet {
   // In order of name.
   std::vector<ObjectPtr> OfKind(ObjectKind kind) const;
   std::vector<ObjectPtr> WithRows() const;
+  // The table, and then the hidden ones in which a view keeps the results of its inner steps. Empty
+  // if it has been dropped.
+  std::vector<ObjectId> PartsOf(ObjectId table) const;
   // What a workspace or collection holds, at any depth.
   std::vector<ObjectPtr> Inside(const Object& container) const;
 
@@ -86,6 +90,9 @@ class ObjectSet {
   std::map<ObjectId, ObjectPtr> by_id_;
   std::map<std::string, ObjectPtr> by_name_;
 };
+
+// Its id follows the view's, and it lasts as long as the view does.
+Object ViewState(const Object& view, size_t index);
 
 ObjectChanges ReadObjectChanges(SqlConnection& sql, Sequence after);
 void WriteObjectChanges(SqlConnection& sql, const ObjectChanges& changes, Sequence sequence,

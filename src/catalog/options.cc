@@ -50,6 +50,7 @@ constexpr std::array kColumnOptions = {
 };
 
 constexpr std::array kViewOptions = {
+    OptionSpec{"refresh_mode", Type::kChoice, "auto", "", "|auto|incremental|full|"},
     OptionSpec{"auto_refresh_enabled", Type::kBoolean, "false"},
     OptionSpec{"auto_refresh_interval_seconds", Type::kPositiveSeconds, ""},
 };

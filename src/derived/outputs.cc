@@ -46,7 +46,7 @@ void DescribeColumn(const Snapshot& table, const Field& field, Output& output) {
 void DescribeView(Transaction& transaction, const Object& view, Output& output) {
   auto definition = ViewDefinition::Of(view);
   output.is_behind = IsBehind(transaction, view, definition);
-  output.is_volatile = definition.is_volatile;
+  output.is_volatile = !definition.volatility.empty();
   std::vector<ObjectPtr> used;
   used.reserve(definition.uses.size());
   for (ObjectId id : definition.uses) used.push_back(transaction.objects().Find(id));

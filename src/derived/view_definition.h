@@ -29,8 +29,8 @@ struct ViewDefinition {
   SqlContext context;
   std::vector<ViewSource> sources;
   std::vector<ObjectId> uses;  // Plain views, functions, macros and types.
-  // It reads the time, randomness or files, so unchanged sources say nothing about it.
-  bool is_volatile = false;
+  // Set if unchanged sources say nothing about it, to what it reads: the time, randomness or files.
+  std::string volatility;
 
   static ViewDefinition Of(const Object& view) {
     return FromBytes<ViewDefinition>(view.definition);
@@ -39,7 +39,7 @@ struct ViewDefinition {
   bool DependsOn(ObjectId object) const;
 
   static auto Members(auto& self) {
-    return std::tie(self.id, self.query, self.context, self.sources, self.uses, self.is_volatile);
+    return std::tie(self.id, self.query, self.context, self.sources, self.uses, self.volatility);
   }
 };
 

@@ -45,11 +45,18 @@ bool Registry::TryClaimIfUnchanged(JobRecord& job, std::optional<JobId> last_job
   });
 }
 
-// Outputs of one call take turns, so that the call is paid for once.
+// Outputs of one call take turns, so that the call is paid for once. So do all the jobs of a view,
+// since a refresh relies on where its rows are.
 std::set<JobTarget> Registry::SameWorkAs(const JobTarget& target) const {
   std::set<JobTarget> targets = {target};
   DatabaseState state = store_.Known();
-  if (target.kind != JobKind::kColumnRefresh || !state.objects->Find(target.table)) return targets;
+  ObjectPtr table = state.objects->Find(target.table);
+  if (table && table->kind == ObjectKind::kMaterializedView) {
+    for (JobKind kind : {JobKind::kViewRefresh, JobKind::kOptimize, JobKind::kVacuum}) {
+      targets.insert({kind, target.table});
+    }
+  }
+  if (target.kind != JobKind::kColumnRefresh || !table) return targets;
   SchemaPtr schema = store_.Load(target.table, state.sequence)->schema;
   const Field* field = schema->Find(target.field);
   if (field == nullptr || !field->computation) return targets;

@@ -18,11 +18,12 @@ namespace upwell {
 struct JobRequest {
   CellChoice cells;
   bool full = false;
+  bool cascade = false;
   std::string order_by;
   std::optional<int64_t> retain_micros;
 
   static auto Members(auto& self) {
-    return std::tie(self.cells, self.full, self.order_by, self.retain_micros);
+    return std::tie(self.cells, self.full, self.cascade, self.order_by, self.retain_micros);
   }
 };
 

@@ -4,6 +4,19 @@
 #include "derived/outputs.h"
 
 namespace upwell {
+namespace {
+
+bool HasWork(Transaction& transaction, const JobTarget& target, const CellChoice& cells) {
+  std::optional<Output> output = DescribeOutput(transaction, target);
+  if (!output) return false;
+  if (target.kind == JobKind::kViewRefresh) return output->is_behind || output->is_volatile;
+  SnapshotPtr table = transaction.Table(target.table);
+  return std::ranges::any_of(table->fragments, [&](const FragmentPtr& fragment) {
+    return !ChosenCells(transaction.store().reader(), *fragment, target.field, cells).empty();
+  });
+}
+
+}  // namespace
 
 JobOutcome Runner::Run(JobRecord job, Monitor& monitor, const JobListener& listener) {
   if (job.id == 0 && !registry_.TryClaim(job)) registry_.Submit(job);
@@ -41,6 +54,7 @@ void Runner::Perform(JobOutcome& outcome, Monitor& monitor, const JobListener& l
       RefreshColumn(context, job, request);
       break;
     case JobKind::kViewRefresh:
+      if (request.cascade) RunInputs(job, request, monitor, listener);
       RefreshView(context, job, request);
       break;
     case JobKind::kOptimize:
@@ -52,25 +66,22 @@ void Runner::Perform(JobOutcome& outcome, Monitor& monitor, const JobListener& l
   }
 }
 
-// Each input that has work is a job of its own, which in turn runs its own inputs first.
+// Each output that the target reads, at any depth, is a job of its own if it has work.
 void Runner::RunInputs(const JobRecord& job, const JobRequest& request, Monitor& monitor,
                        const JobListener& listener) {
   JobRequest input_request{.cells = {request.cells.rows, false, request.cells.retry_failed}};
-  std::vector<JobTarget> inputs;
+  std::vector<Output> inputs;
   {
     Transaction transaction(store_);
-    if (auto output = DescribeOutput(transaction, job.target)) inputs = output->inputs;
+    inputs = WithInputs(transaction, {job.target});
   }
-  for (const JobTarget& input : inputs) {
+  for (const Output& input : inputs) {
+    if (input.target == job.target) break;
     std::optional<JobRecord> input_job;
     {
       Transaction transaction(store_);
-      SnapshotPtr table = transaction.Table(input.table);
-      if (std::ranges::any_of(table->fragments, [&](const FragmentPtr& fragment) {
-            return !ChosenCells(store_.reader(), *fragment, input.field, input_request.cells)
-                        .empty();
-          })) {
-        input_job = NewJob(transaction, input, started_by::kManual, input_request);
+      if (HasWork(transaction, input.target, input_request.cells)) {
+        input_job = NewJob(transaction, input.target, started_by::kManual, input_request);
       }
     }
     if (!input_job) continue;

@@ -54,14 +54,21 @@ Duration DefaultRetention(const OptionReader& settings) {
   return settings.Seconds("history.retain_seconds").value();
 }
 
+int64_t CompactParts(Transaction& transaction, ObjectId table, CompactionGoal goal,
+                     Monitor& monitor) {
+  int64_t rows = 0;
+  for (ObjectId part : transaction.objects().PartsOf(table)) {
+    rows += Compact(transaction, part, PlanCompaction(*transaction.Table(part), goal), monitor);
+  }
+  return rows;
+}
+
 // Rewrites the fragments that hold values which no query can see any more.
 void RewriteForErasure(const TaskContext& context, JobRecord& job) {
   Transaction transaction(context.store);
-  if (!transaction.objects().Find(job.target.table)) return;
-  auto plan = PlanCompaction(*transaction.Table(job.target.table), CompactionGoal::kErase);
-  if (plan.empty()) return;
-  job.rows_done = Compact(transaction, job.target.table, plan, context.monitor);
-  CommitWithJob(context, transaction, job, job_state::kInProgress);
+  job.rows_done =
+      CompactParts(transaction, job.target.table, CompactionGoal::kErase, context.monitor);
+  if (transaction.HasWrites()) CommitWithJob(context, transaction, job, job_state::kInProgress);
 }
 
 }  // namespace
@@ -116,7 +123,7 @@ void RefreshView(const TaskContext& context, JobRecord& job, const JobRequest& r
   ObjectPtr view = RequireTable(transaction, job);
   auto definition = ViewDefinition::Of(*view);
   job.mode = "no_op";
-  if (request.full || definition.is_volatile || IsBehind(transaction, *view, definition)) {
+  if (request.full || !definition.volatility.empty() || IsBehind(transaction, *view, definition)) {
     ViewOutcome outcome =
         context.evaluator.RefreshView(transaction, *view, request.full, context.monitor);
     job.mode = outcome.mode;
@@ -131,9 +138,9 @@ void OptimizeTable(const TaskContext& context, JobRecord& job, const JobRequest&
   ObjectPtr table = RequireTable(transaction, job);
   if (request.order_by.empty()) {
     bool is_auto = job.started_by == started_by::kAuto;
-    auto plan = PlanCompaction(*transaction.Table(table->id),
-                               is_auto ? CompactionGoal::kWorthwhile : CompactionGoal::kTidy);
-    job.rows_done = Compact(transaction, table->id, plan, context.monitor);
+    job.rows_done = CompactParts(transaction, table->id,
+                                 is_auto ? CompactionGoal::kWorthwhile : CompactionGoal::kTidy,
+                                 context.monitor);
   } else {
     job.rows_done =
         context.evaluator.Cluster(transaction, *table, request.order_by, context.monitor);
@@ -152,16 +159,25 @@ VacuumReport VacuumTable(const TaskContext& context, JobRecord& job, const JobRe
   Duration retention{};
   std::optional<TableVersion> needed_from;
   std::vector<std::string> stale_views;
+  std::vector<ObjectId> parts;
   {
     Transaction transaction(context.store);
     retention = request.retain_micros ? Duration(*request.retain_micros)
                                       : DefaultRetention(transaction.settings());
+    parts = transaction.objects().PartsOf(table);
     if (!erases) needed_from = VersionsNeededByViews(transaction)[table];
     for (const ObjectPtr& view : ViewsUsing(transaction.objects(), table)) {
       if (erases) stale_views.push_back(view->name.ToString());
     }
   }
   VacuumReport report = Vacuum(context.store, table, retention, needed_from);
+  // Nothing reads the history of a view's state.
+  for (size_t i = 1; i < parts.size(); ++i) {
+    VacuumReport of_state = Vacuum(context.store, parts[i], Duration());
+    report.files_removed += of_state.files_removed;
+    report.bytes_removed += of_state.bytes_removed;
+    if (report.held_by.empty()) report.held_by = of_state.held_by;
+  }
   for (const std::string& view : stale_views) {
     report.held_by.push_back(
         Concat("materialized view ", view, ", until it is refreshed and vacuumed in its turn"));
@@ -185,10 +201,16 @@ std::vector<JobTarget> FindMaintenance(Transaction& transaction) {
   Duration retention = DefaultRetention(transaction.settings());
   auto needed = VersionsNeededByViews(transaction);
   for (const ObjectPtr& table : transaction.objects().WithRows()) {
-    if (!PlanCompaction(*transaction.Table(table->id), CompactionGoal::kWorthwhile).empty()) {
+    std::vector<ObjectId> parts = transaction.objects().PartsOf(table->id);
+    if (std::ranges::any_of(parts, [&](ObjectId part) {
+          return !PlanCompaction(*transaction.Table(part), CompactionGoal::kWorthwhile).empty();
+        })) {
       targets.push_back({JobKind::kOptimize, table->id});
     }
-    if (HasExpirableVersions(store, *table, retention, needed[table->id])) {
+    if (std::ranges::any_of(parts, [&](ObjectId part) {
+          return HasExpirableVersions(store, *transaction.objects().Find(part), retention,
+                                      needed[part]);
+        })) {
       targets.push_back({JobKind::kVacuum, table->id});
     }
   }

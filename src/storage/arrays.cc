@@ -144,22 +144,47 @@ ArrayPtr WithoutDictionary(const ArrayPtr& array) {
 }
 
 ArrayPtr Take(const ArrayPtr& array, std::span<const uint32_t> indices) {
-  auto count = static_cast<int64_t>(indices.size());
-  int width = ByteWidth(*array->type());
-  if (width == 0 || array->null_count() > 0) {
-    arrow::UInt32Array wanted(count, arrow::Buffer::Wrap(indices.data(), count));
-    return TakeByKernel(*array, wanted);
+  return Gather({{array, indices}});
+}
+
+Batch Take(const Batch& batch, std::span<const uint32_t> indices) {
+  Batch taken;
+  taken.reserve(batch.size());
+  for (const ArrayPtr& column : batch) taken.push_back(Take(column, indices));
+  return taken;
+}
+
+ArrayPtr Gather(const std::vector<Pick>& picks) {
+  const TypePtr& type = picks.front().values->type();
+  int width = ByteWidth(*type);
+  int64_t count = 0;
+  for (const Pick& pick : picks) {
+    count += std::ssize(pick.indices);
+    if (pick.values->null_count() > 0) width = 0;
+  }
+  if (width == 0) {
+    std::vector<ArrayPtr> parts;
+    for (const Pick& pick : picks) {
+      Indices shifted(pick.indices.begin(), pick.indices.end());
+      for (uint32_t& index : shifted) index += pick.shift;
+      parts.push_back(TakeByKernel(
+          *pick.values, arrow::UInt32Array(std::ssize(shifted), arrow::Buffer::Wrap(shifted))));
+    }
+    return parts.size() == 1 ? parts[0] : Combine(parts);
   }
   // Most takes are of a few plain numbers, where calling a compute kernel costs more than the work.
   std::shared_ptr<arrow::Buffer> values = Allocate(count * width);
   uint8_t* out = values->mutable_data();
-  const uint8_t* in = FixedValues(*array, width);
-  WithWidth(width, [&](auto size) {
-    for (size_t i = 0; i < indices.size(); ++i) {
-      std::memcpy(out + i * size, in + indices[i] * size, size);
-    }
-  });
-  return arrow::MakeArray(arrow::ArrayData::Make(array->type(), count, {nullptr, values}, 0));
+  for (const Pick& pick : picks) {
+    const uint8_t* in = FixedValues(*pick.values, width);
+    WithWidth(width, [&](auto size) {
+      for (uint32_t index : pick.indices) {
+        std::memcpy(out, in + static_cast<uint32_t>(index + pick.shift) * size, size);
+        out += size;
+      }
+    });
+  }
+  return arrow::MakeArray(arrow::ArrayData::Make(type, count, {nullptr, values}, 0));
 }
 
 ArrayPtr Combine(const std::vector<ArrayPtr>& arrays) {

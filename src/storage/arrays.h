@@ -33,6 +33,15 @@ Indices SortedOrder(std::span<const uint64_t> numbers);
 
 ArrayPtr WithoutDictionary(const ArrayPtr& array);
 ArrayPtr Take(const ArrayPtr& array, std::span<const uint32_t> indices);
+Batch Take(const Batch& batch, std::span<const uint32_t> indices);
+// The values at `indices`, each plus `shift`.
+struct Pick {
+  ArrayPtr values;
+  std::span<const uint32_t> indices;
+  uint32_t shift = 0;  // It may wrap around.
+};
+// Each pick's values in turn. There must be at least one.
+ArrayPtr Gather(const std::vector<Pick>& picks);
 // The result has no dictionary.
 ArrayPtr Combine(const std::vector<ArrayPtr>& arrays);
 // A copy in which every value but those at `kept` is NULL.

@@ -44,6 +44,20 @@ ArrayPtr FileReader::ReadRange(const DataFile& file, const StoredColumn& column,
   return parts.size() == 1 ? parts[0] : Combine(parts);
 }
 
+ArrayPtr FileReader::ReadRows(const DataFile& file, const StoredColumn& column, uint32_t begin,
+                              std::span<const uint32_t> offsets) {
+  std::vector<Pick> picks;
+  while (picks.empty() || !offsets.empty()) {
+    uint32_t group = (begin + (offsets.empty() ? 0 : offsets.front())) / file.group_rows;
+    size_t count =
+        std::ranges::lower_bound(offsets, file.GroupEnd(group) - begin) - offsets.begin();
+    picks.push_back(
+        {ReadGroup(file, column, group), offsets.first(count), begin - file.GroupBegin(group)});
+    offsets = offsets.subspan(count);
+  }
+  return Gather(picks);
+}
+
 ArrayPtr FileReader::ReadInlined(const DataFile& file, uint32_t column) {
   Cache::Key key{file.id, kWholeFile, 0};
   auto batch = std::static_pointer_cast<arrow::RecordBatch>(cache_.Find(key));

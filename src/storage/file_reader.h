@@ -18,6 +18,9 @@ class FileReader {
   // The rows [begin, end), which may span groups.
   ArrayPtr ReadRange(const DataFile& file, const StoredColumn& column, uint32_t begin,
                      uint32_t end);
+  // The rows at the ascending `offsets` from `begin`. Only the groups that hold them are read.
+  ArrayPtr ReadRows(const DataFile& file, const StoredColumn& column, uint32_t begin,
+                    std::span<const uint32_t> offsets);
 
  private:
   ArrayPtr ReadInlined(const DataFile& file, uint32_t column);

@@ -3,6 +3,7 @@
 #include <arrow/array.h>
 
 #include <numeric>
+#include <utility>
 
 namespace upwell {
 namespace {
@@ -27,12 +28,27 @@ std::vector<Layer> FindLayers(const Fragment& fragment, FieldId field, Span span
   return layers;
 }
 
-// Calls `visit` with the indices in each of two ascending lists of each number that both hold.
+// Calls `visit` for each offset into the span whose position is in the set, with its index among
+// the offsets and among the set's members in the span.
 template <typename Visit>
-void ForEachShared(const Indices& a, const Indices& b, const Visit& visit) {
-  for (uint32_t i = 0, j = 0; i < a.size() && j < b.size();) {
-    uint32_t x = a[i];
-    uint32_t y = b[j];
+void ForEachShared(const Indices& offsets, const Bitmap& set, Span span, const Visit& visit) {
+  // A lookup costs about as much as listing this many members.
+  constexpr uint64_t kLookupCost = 64;
+  if (offsets.size() * kLookupCost < set.CountIn(span.begin, span.end)) {
+    uint32_t counted_until = span.begin;
+    uint32_t rank = 0;
+    for (uint32_t i = 0; i < offsets.size(); ++i) {
+      uint32_t position = span.begin + offsets[i];
+      if (!set.Contains(position)) continue;
+      rank += set.CountIn(std::exchange(counted_until, position), position);
+      visit(i, rank);
+    }
+    return;
+  }
+  Indices members = set.OffsetsIn(span.begin, span.end);
+  for (uint32_t i = 0, j = 0; i < offsets.size() && j < members.size();) {
+    uint32_t x = offsets[i];
+    uint32_t y = members[j];
     if (x == y) visit(i, j);
     i += static_cast<uint32_t>(x <= y);
     j += static_cast<uint32_t>(y <= x);
@@ -42,8 +58,9 @@ void ForEachShared(const Indices& a, const Indices& b, const Visit& visit) {
 // Calls `visit` for each span that holds some of the positions, with their offsets unless it is
 // all of them.
 template <typename Visit>
-void ForEachSpan(const std::vector<Span>& spans, const Bitmap& positions, const Visit& visit) {
-  for (Span span : spans) {
+void ForEachSpan(const Fragment& fragment, const Fields& fields, const Bitmap& positions,
+                 const Visit& visit) {
+  for (Span span : fragment.Spans(fields, positions.size())) {
     uint64_t count = positions.CountIn(span.begin, span.end);
     if (count == span.size()) {
       visit(span, nullptr);
@@ -63,11 +80,11 @@ ArrayPtr CellReader::Read(const Fragment& fragment, const Field& field, Span spa
   if (fresh.CountIn(span.begin, span.end) == span.size()) {
     return ReadPatched(fragment, field, span, offsets);
   }
-  Indices kept = fresh.OffsetsIn(span.begin, span.end);
-  if (offsets != nullptr) {
-    Indices among_offsets;
-    ForEachShared(*offsets, kept, [&](uint32_t i, uint32_t /*j*/) { among_offsets.push_back(i); });
-    kept = std::move(among_offsets);
+  Indices kept;
+  if (offsets == nullptr) {
+    kept = fresh.OffsetsIn(span.begin, span.end);
+  } else {
+    ForEachShared(*offsets, fresh, span, [&](uint32_t i, uint32_t /*j*/) { kept.push_back(i); });
   }
   size_t count = offsets == nullptr ? span.size() : offsets->size();
   if (kept.empty()) return Nulls(field.type.arrow, static_cast<int64_t>(count));
@@ -78,10 +95,18 @@ ArrayPtr CellReader::Read(const Fragment& fragment, const Field& field, Span spa
 ArrayPtr CellReader::Read(const Fragment& fragment, const Field& field,
                           const Bitmap& positions) const {
   std::vector<ArrayPtr> parts;
-  ForEachSpan(fragment.Spans({&field}), positions, [&](Span span, const Indices* offsets) {
+  ForEachSpan(fragment, {&field}, positions, [&](Span span, const Indices* offsets) {
     parts.push_back(Read(fragment, field, span, offsets));
   });
   return parts.empty() ? Nulls(field.type.arrow, 0) : Combine(parts);
+}
+
+Batch CellReader::Read(const Fragment& fragment, const Fields& fields,
+                       const Bitmap& positions) const {
+  Batch columns;
+  columns.reserve(fields.size());
+  for (const Field* field : fields) columns.push_back(Read(fragment, *field, positions));
+  return columns;
 }
 
 ArrayPtr CellReader::ReadPatched(const Fragment& fragment, const Field& field, Span span,
@@ -97,15 +122,15 @@ ArrayPtr CellReader::ReadPatched(const Fragment& fragment, const Field& field, S
   std::vector<bool> is_patched(offsets == nullptr || layers.empty() ? 0 : offsets->size());
   size_t patched_count = 0;
   for (const Layer& layer : layers) {
-    Indices held = layer.overlay->positions.OffsetsIn(span.begin, span.end);
+    const Bitmap& held = layer.overlay->positions;
     if (offsets == nullptr) {
-      patches.push_back(
-          {ReadStored(*layer.overlay->file, field, layer.stored_rows, nullptr), held});
+      patches.push_back({ReadStored(*layer.overlay->file, field, layer.stored_rows, nullptr),
+                         held.OffsetsIn(span.begin, span.end)});
       continue;
     }
     Indices targets;
     Indices sources;
-    ForEachShared(*offsets, held, [&](uint32_t target, uint32_t source) {
+    ForEachShared(*offsets, held, span, [&](uint32_t target, uint32_t source) {
       if (is_patched[target]) return;
       is_patched[target] = true;
       targets.push_back(target);
@@ -149,34 +174,34 @@ ArrayPtr CellReader::ReadStored(const DataFile& file, const Field& field, Span r
     size_t count = offsets == nullptr ? rows.size() : offsets->size();
     return Nulls(field.type.arrow, static_cast<int64_t>(count));
   }
-  ArrayPtr values = files_.ReadRange(file, column, rows.begin, rows.end);
-  if (offsets != nullptr) values = Take(values, *offsets);
+  ArrayPtr values = offsets == nullptr ? files_.ReadRange(file, column, rows.begin, rows.end)
+                                       : files_.ReadRows(file, column, rows.begin, *offsets);
   if (column.type_revision == field.TypeRevision()) return values;
   return widen_(values, field.earlier_types.at(column.type_revision), field.sql_type);
 }
 
 std::vector<RowId> CellReader::ReadIds(const Fragment& fragment, Span span,
                                        const Indices* offsets) const {
+  if (!fragment.first_row_id) {
+    const DataFile& base = *fragment.base;
+    const StoredColumn& column = *base.Find(kRowIdField);
+    ArrayPtr stored = offsets == nullptr ? files_.ReadRange(base, column, span.begin, span.end)
+                                         : files_.ReadRows(base, column, span.begin, *offsets);
+    return {Int64Values(*stored).begin(), Int64Values(*stored).end()};
+  }
+  RowId first = *fragment.first_row_id + span.begin;
   std::vector<RowId> ids(offsets == nullptr ? span.size() : offsets->size());
   if (offsets == nullptr) {
-    std::iota(ids.begin(), ids.end(), 0);
+    std::iota(ids.begin(), ids.end(), first);
   } else {
-    std::ranges::copy(*offsets, ids.begin());
-  }
-  if (fragment.first_row_id) {
-    for (RowId& id : ids) id += *fragment.first_row_id + span.begin;
-  } else {
-    const DataFile& base = *fragment.base;
-    ArrayPtr stored = files_.ReadRange(base, *base.Find(kRowIdField), span.begin, span.end);
-    std::span<const RowId> stored_ids = Int64Values(*stored);
-    for (RowId& id : ids) id = stored_ids[id];
+    std::ranges::transform(*offsets, ids.begin(), [&](uint32_t offset) { return first + offset; });
   }
   return ids;
 }
 
 std::vector<RowId> CellReader::ReadIds(const Fragment& fragment, const Bitmap& positions) const {
   std::vector<RowId> ids;
-  ForEachSpan(fragment.Spans({}), positions, [&](Span span, const Indices* offsets) {
+  ForEachSpan(fragment, {}, positions, [&](Span span, const Indices* offsets) {
     std::ranges::copy(ReadIds(fragment, span, offsets), std::back_inserter(ids));
   });
   return ids;

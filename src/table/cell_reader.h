@@ -29,6 +29,7 @@ class CellReader {
   ArrayPtr Read(const Fragment& fragment, const Field& field, Span span,
                 const Indices* offsets = nullptr) const;
   ArrayPtr Read(const Fragment& fragment, const Field& field, const Bitmap& positions) const;
+  Batch Read(const Fragment& fragment, const Fields& fields, const Bitmap& positions) const;
 
   std::vector<RowId> ReadIds(const Fragment& fragment, Span span,
                              const Indices* offsets = nullptr) const;

@@ -128,9 +128,8 @@ void Transaction::CatchUp(const DatabaseState& head) {
 void Transaction::CheckConflict(const Object& table, const Draft& ours, const Snapshot& head,
                                 const Change& theirs) const {
   const Snapshot& base = *ours.base();
-  // Nothing but a refresh or a new definition changes a view's rows, and no two of those may mix.
-  if (table.kind == ObjectKind::kMaterializedView && ours.operation() == Operation::kRefresh &&
-      head.sources != base.sources) {
+  // The jobs of a view take turns, so this is a new definition, or a job that was taken over.
+  if (table.kind != ObjectKind::kTable && ours.operation() == Operation::kRefresh) {
     RefuseLostRace(table.name);
   }
   if (!ours.IsWriter() || head.writer_version <= base.version) return;
@@ -162,7 +161,8 @@ void Transaction::CheckObjects(const ObjectSet& head) const {
     if (before != head.Find(id)) RefuseLostRace(before->name);
     if (!object) {
       bool is_container = before && before->kind <= ObjectKind::kCollection;
-      if (is_container && !std::ranges::all_of(head.Inside(*before), is_ours)) {
+      if ((is_container && !std::ranges::all_of(head.Inside(*before), is_ours)) ||
+          head.PartsOf(id) != state_.objects->PartsOf(id)) {
         RefuseLostRace(before->name);
       }
       continue;

@@ -57,9 +57,19 @@ void Draft::Insert(const std::vector<FragmentPtr>& fragments) {
   }
 }
 
+RowId Draft::ClaimRowIds(uint64_t count) {
+  RowId first = TakeRange(Edit().next_row_id, count);
+  change_.inserted |= RowIdSet::FromPositions(first, Bitmap::Range(0, count));
+  return first;
+}
+
 void Draft::Delete(FileId fragment, const Bitmap& positions) {
   const Fragment& held = *current_->Find(fragment);
-  if (!held.IsProvisional()) change_.deleted |= reader_->IdsOf(held, positions);
+  if (!held.IsProvisional()) {
+    RowIdSet rows = reader_->IdsOf(held, positions);
+    change_.deleted |= rows - change_.inserted;
+    change_.inserted = change_.inserted - rows;
+  }
   Remove(fragment, positions);
 }
 

@@ -48,6 +48,8 @@ class Draft {
 
   // Changes to what the table holds.
   void Insert(const std::vector<FragmentPtr>& fragments);
+  // The first of some ids for new rows, which the caller places. Such a draft cannot be rebased.
+  RowId ClaimRowIds(uint64_t count);
   void Delete(FileId fragment, const Bitmap& positions);
   void NoteAssigned(const RowIdSet& rows) { change_.assigned |= rows; }
   // Records that these cells differ now, and makes pending all that is computed from them.

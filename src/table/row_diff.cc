@@ -1,7 +1,6 @@
 #include "table/row_diff.h"
 
 namespace upwell {
-namespace {
 
 RowIdSet LiveRows(const CellReader& reader, const Snapshot& snapshot) {
   RowIdSet rows;
@@ -10,8 +9,6 @@ RowIdSet LiveRows(const CellReader& reader, const Snapshot& snapshot) {
   }
   return rows;
 }
-
-}  // namespace
 
 RowDiff DiffRows(Store& store, const Snapshot& before, const Snapshot& after,
                  const Fields& fields) {

@@ -14,6 +14,8 @@ struct RowDiff {
   RowIdSet maybe_updated;
 };
 
+RowIdSet LiveRows(const CellReader& reader, const Snapshot& snapshot);
+
 // Costs as much as the change, unless the log between the two has expired, the table was replaced,
 // or one of `fields` changed its definition. Then every row that both hold may be updated.
 RowDiff DiffRows(Store& store, const Snapshot& before, const Snapshot& after, const Fields& fields);

@@ -52,8 +52,11 @@ void Field::CheckValues(const arrow::Array& values) const {
 }
 
 const Field* Schema::Find(FieldId id) const {
-  auto field = std::ranges::find(fields, id, &Field::id);
-  return field == fields.end() ? nullptr : &*field;
+  for (const std::vector<Field>* held : {&fields, &bookkeeping}) {
+    auto field = std::ranges::find(*held, id, &Field::id);
+    if (field != held->end()) return &*field;
+  }
+  return nullptr;
 }
 
 const Field* Schema::Find(std::string_view name) const {
@@ -82,6 +85,12 @@ FieldId Schema::Add(Field field) {
 }
 
 Fields Schema::All() const {
+  Fields all = Visible();
+  for (const Field& field : bookkeeping) all.push_back(&field);
+  return all;
+}
+
+Fields Schema::Visible() const {
   return Select(fields, [](const Field& /*field*/) { return true; });
 }
 

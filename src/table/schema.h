@@ -85,6 +85,8 @@ using Fields = std::vector<const Field*>;
 struct Schema {
   std::vector<Field> fields;
   FieldId next_field = kFirstUserField;
+  // What a view stores beside each row in order to refresh it. Only All() and ids lead to these.
+  std::vector<Field> bookkeeping;
 
   const Field* Find(FieldId id) const;
   const Field* Find(std::string_view name) const;
@@ -95,7 +97,9 @@ struct Schema {
   // Gives the field its id. Throws if the name is taken.
   FieldId Add(Field field);
 
+  bool IsBookkeeping(const Field& field) const { return Find(field.name) != &field; }
   Fields All() const;
+  Fields Visible() const;
   Fields Plain() const;
   Fields Computed() const;
   // The computed columns that read `input` directly.
@@ -105,7 +109,9 @@ struct Schema {
   // Whether `field` is computed here as it is in `other`.
   bool ComputesAlike(FieldId field, const Schema& other) const;
 
-  static auto Members(auto& self) { return std::tie(self.fields, self.next_field); }
+  static auto Members(auto& self) {
+    return std::tie(self.fields, self.next_field, self.bookkeeping);
+  }
 };
 
 using SchemaPtr = std::shared_ptr<const Schema>;

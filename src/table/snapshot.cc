@@ -7,6 +7,8 @@
 namespace upwell {
 namespace {
 
+constexpr uint32_t kFewRowsOneIn = 8;
+
 uint64_t FixedBytes(const arrow::DataType& type) {
   uint64_t bytes = ByteWidth(type);
   if (type.id() == arrow::Type::STRUCT) {
@@ -32,12 +34,18 @@ bool Fragment::HasOverlay(FileId id) const {
   return std::ranges::any_of(overlays, [&](const Overlay& held) { return held.file->id == id; });
 }
 
+FragmentPtr Fragment::Without(const Bitmap& positions) const {
+  auto copy = std::make_shared<Fragment>(*this);
+  copy->deleted |= positions;
+  return copy;
+}
+
 CellStates Fragment::States(FieldId field) const {
   auto found = cells.find(field);
   return found == cells.end() ? CellStates() : found->second;
 }
 
-std::vector<Span> Fragment::Spans(const Fields& fields) const {
+std::vector<Span> Fragment::Spans(const Fields& fields, uint64_t wanted) const {
   uint64_t row_bytes = 0;
   for (const Field* field : fields) row_bytes += FixedBytes(*field->type.arrow);
   for (const Overlay& overlay : overlays) {
@@ -46,11 +54,21 @@ std::vector<Span> Fragment::Spans(const Fields& fields) const {
     row_bytes = std::max(row_bytes, overlay.file->RowBytes());
   }
   uint32_t step = std::min(base->group_rows, GroupRowsFor(row_bytes));
+  if (wanted <= step / kFewRowsOneIn) step = rows();
   std::vector<Span> spans;
   for (uint32_t begin = 0; begin < rows(); begin += step) {
     spans.push_back({begin, std::min(rows(), begin + step)});
   }
   return spans;
+}
+
+std::vector<Bitmap> Fragment::InSpans(const Bitmap& positions, const Fields& fields) const {
+  std::vector<Bitmap> parts;
+  for (Span span : Spans(fields, positions.size())) {
+    Bitmap part = positions & Bitmap::Range(span.begin, span.end);
+    if (!part.empty()) parts.push_back(std::move(part));
+  }
+  return parts;
 }
 
 Bounds Fragment::BoundsOf(const Field& field, Span span) const {
@@ -75,6 +93,14 @@ Bounds Fragment::BoundsOf(const Field& field, Span span) const {
     bounds.has_null = true;
   }
   return bounds;
+}
+
+std::map<size_t, Bitmap> ByFragment(const std::vector<Address>& addresses) {
+  std::map<size_t, Indices> positions;
+  for (Address address : addresses) positions[FragmentOf(address)].push_back(PositionOf(address));
+  std::map<size_t, Bitmap> sets;
+  for (const auto& [fragment, some] : positions) sets[fragment] = Bitmap::Of(some);
+  return sets;
 }
 
 bool Snapshot::HasChangedSince(TableVersion earlier, const std::vector<FieldId>& fields) const {

@@ -53,13 +53,18 @@ struct Fragment {
   Bitmap Live() const { return Bitmap::Range(0, rows()) - deleted; }
   bool IsProvisional() const { return first_row_id >= kFirstProvisionalRowId; }
   bool HasOverlay(FileId id) const;
+  // A copy in which those positions are deleted too.
+  std::shared_ptr<const Fragment> Without(const Bitmap& positions) const;
 
   CellStates States(FieldId field) const;
   Bitmap Pending(FieldId field) const { return Live() - States(field).Settled(); }
   Bitmap Failed(FieldId field) const { return States(field).failed - deleted; }
 
-  // Divides the rows into spans that lie within one group and hold a modest amount of `fields`.
-  std::vector<Span> Spans(const Fields& fields) const;
+  // Divides the rows into spans that lie within one group and hold a modest amount of `fields`. If
+  // only a few rows are `wanted` of them, one span holds them all.
+  std::vector<Span> Spans(const Fields& fields, uint64_t wanted = UINT64_MAX) const;
+  // The positions, divided by those spans.
+  std::vector<Bitmap> InSpans(const Bitmap& positions, const Fields& fields) const;
   Bounds BoundsOf(const Field& field, Span span) const;
   Bounds BoundsOf(const Field& field) const { return BoundsOf(field, {0, rows()}); }
 
@@ -74,8 +79,12 @@ using FragmentPtr = std::shared_ptr<const Fragment>;
 struct ViewSources {
   int64_t definition_id = 0;
   std::map<ObjectId, TableVersion> versions;
+  // Stands for what its bookkeeping holds. Zero if it keeps none.
+  uint64_t layout = 0;
   bool operator==(const ViewSources&) const = default;
-  static auto Members(auto& self) { return std::tie(self.definition_id, self.versions); }
+  static auto Members(auto& self) {
+    return std::tie(self.definition_id, self.versions, self.layout);
+  }
 };
 
 struct SnapshotHeader {
@@ -124,5 +133,6 @@ using Address = uint64_t;
 inline Address AddressOf(size_t fragment, uint32_t position) { return fragment << 32U | position; }
 inline size_t FragmentOf(Address address) { return address >> 32U; }
 inline uint32_t PositionOf(Address address) { return static_cast<uint32_t>(address); }
+std::map<size_t, Bitmap> ByFragment(const std::vector<Address>& addresses);
 
 }  // namespace upwell

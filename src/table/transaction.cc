@@ -46,12 +46,14 @@ ObjectPtr Transaction::Put(Object object) {
 
 void Transaction::Drop(const Object& object) {
   store_.catalog().RequireWritable();
-  ObjectId id = object.id;
+  ObjectChanges dropped;
+  for (ObjectId id : objects().PartsOf(object.id)) {
+    dropped[id] = work_.object_changes[id] = nullptr;
+    work_.drafts.erase(id);
+  }
   auto next = std::make_shared<ObjectSet>(objects());
-  next->Apply({{id, nullptr}});
+  next->Apply(dropped);
   work_.objects = std::move(next);
-  work_.object_changes[id] = nullptr;
-  work_.drafts.erase(id);
 }
 
 SnapshotPtr Transaction::Table(ObjectId table) {
@@ -74,17 +76,22 @@ SnapshotPtr Transaction::TableAt(const Object& table, TableVersion version) {
     throw InvalidStatementError(Concat(table.name.ToString(), " has no version ", Number(version),
                                        ". Its newest is ", Number(newest), "."));
   }
+  if (SnapshotPtr snapshot = FindTableAt(table.id, version)) return snapshot;
+  throw InvalidStatementError(
+      Concat("Version ", Number(version), " of ", table.name.ToString(),
+             " has expired. Tag a version, or raise history.retain_seconds, to keep it."));
+}
+
+SnapshotPtr Transaction::FindTableAt(ObjectId table, TableVersion version) {
   auto find = [&] {
-    auto commit = store_.catalog().Use(
-        [&](SqlConnection& sql) { return FindVersion(sql, table.id, version); });
-    if (commit) return commit->sequence;
-    throw InvalidStatementError(
-        Concat("Version ", Number(version), " of ", table.name.ToString(),
-               " has expired. Tag a version, or raise history.retain_seconds, to keep it."));
+    return store_.catalog().Use(
+        [&](SqlConnection& sql) { return FindVersion(sql, table, version); });
   };
-  pins_.push_back(store_.presence().Pin(find()));
+  std::optional<CommitRecord> commit = find();
+  if (!commit) return nullptr;
+  pins_.push_back(store_.presence().Pin(commit->sequence));
   // Looked up again, since VACUUM may have run before the pin was in place.
-  return store_.Load(table.id, find());
+  return find() ? store_.Load(table, commit->sequence) : nullptr;
 }
 
 bool Transaction::HasChanged(ObjectId table) const {

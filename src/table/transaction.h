@@ -53,6 +53,8 @@ class Transaction {
   SnapshotPtr Table(ObjectId table);
   // An older version, kept from VACUUM until the transaction ends. Throws if it has expired.
   SnapshotPtr TableAt(const Object& table, TableVersion version);
+  // The same, but null if there is no such version.
+  SnapshotPtr FindTableAt(ObjectId table, TableVersion version);
   bool HasChanged(ObjectId table) const;
   bool HasWrites() const;
 

@@ -9,13 +9,6 @@ constexpr int64_t kBufferBytes = 128 << 20;
 // Whole rows cost little more to write than this share of them, and scans need not patch them.
 constexpr double kShareForWholeRows = 0.75;
 
-Batch TakeAll(const Batch& batch, std::span<const uint32_t> indices) {
-  Batch taken;
-  taken.reserve(batch.size());
-  for (const ArrayPtr& column : batch) taken.push_back(Take(column, indices));
-  return taken;
-}
-
 double EstimateBytes(const Snapshot& table, const Field& field) {
   if (int width = ByteWidth(*field.type.arrow); width > 0) return width;
   if (table.fragments.empty()) return 1;
@@ -60,7 +53,7 @@ void Updater::Add(std::span<const Address> addresses, const Batch& values) {
     rows_by_fragment[FragmentOf(addresses[row])].push_back(row);
   }
   for (const auto& [fragment, rows] : rows_by_fragment) {
-    Piece piece{{}, TakeAll(values, rows)};
+    Piece piece{{}, Take(values, rows)};
     for (uint32_t row : rows) piece.positions.push_back(PositionOf(addresses[row]));
     AddPiece(fragment, std::move(piece));
   }

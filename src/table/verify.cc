@@ -77,18 +77,20 @@ std::vector<std::string> Verify(Store& store) {
         faults.push_back(Concat(table->name.ToString(), ": ", error.what()));
       }
     };
-    std::map<FileId, DataFilePtr> files;
-    attempt([&] {
-      store.catalog().Read([&](SqlConnection& sql) {
-        ReadAllDeltas(sql, table->id, [&](const std::string& delta) {
-          for (const DataFilePtr& file : FilesIn(delta)) files.emplace(file->id, file);
+    for (ObjectId part : transaction.objects().PartsOf(table->id)) {
+      std::map<FileId, DataFilePtr> files;
+      attempt([&] {
+        store.catalog().Read([&](SqlConnection& sql) {
+          ReadAllDeltas(sql, part, [&](const std::string& delta) {
+            for (const DataFilePtr& file : FilesIn(delta)) files.emplace(file->id, file);
+          });
         });
       });
-    });
-    for (const auto& entry : files) {
-      attempt([&] { VerifyFile(reader, *entry.second); });
+      for (const auto& entry : files) {
+        attempt([&] { VerifyFile(reader, *entry.second); });
+      }
+      attempt([&] { VerifySnapshot(store.reader(), *transaction.Table(part)); });
     }
-    attempt([&] { VerifySnapshot(store.reader(), *transaction.Table(table->id)); });
   }
   return faults;
 }

@@ -104,7 +104,7 @@ TEST_F(JobsTest, OptimizeDoesNotReviveCellsAfterAWriteThatWasItselfOvertaken) {
 TEST_F(JobsTest, AViewRecordsTheVersionsThatItRead) {
   Sql("CREATE MATERIALIZED VIEW v AS SELECT md5(x::VARCHAR) AS m FROM t;"
       "DELETE FROM t WHERE k = 0");
-  Race("REFRESH MATERIALIZED VIEW v", "DELETE FROM t WHERE k = 1");
+  Race("REFRESH MATERIALIZED VIEW v WITH (full = true)", "DELETE FROM t WHERE k = 1");
   EXPECT_EQ(Sql("SELECT is_fresh, (SELECT count(*) FROM v) FROM upwell.freshness"
                 "  WHERE column_name IS NULL"),
             "false\t49999");

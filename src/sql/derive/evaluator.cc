@@ -5,9 +5,10 @@
 #include "sql/catalog/table_entry.h"
 #include "sql/convert/column_builder.h"
 #include "sql/derive/computation.h"
-#include "sql/derive/view_refresh.h"
 #include "sql/engine.h"
 #include "sql/errors.h"
+#include "sql/incremental/view_plan.h"
+#include "sql/incremental/view_refresh.h"
 #include "table/compaction.h"
 
 namespace upwell::sql {
@@ -18,7 +19,7 @@ RowBatch ToWholeRows(Batch batch, const Schema& schema) {
   RowBatch rows;
   std::span<const RowId> ids = Int64Values(*batch.back());
   rows.ids.assign(ids.begin(), ids.end());
-  size_t column = schema.fields.size();
+  size_t column = schema.All().size();
   for (const Field* field : schema.Computed()) {
     const auto* states = batch[column++]->data()->GetValues<CellState>(1);
     std::map<CellState, Indices> by_state;
@@ -26,7 +27,7 @@ RowBatch ToWholeRows(Batch batch, const Schema& schema) {
     rows.cells[field->id] = {Bitmap::Of(by_state[CellState::kFresh]),
                              Bitmap::Of(by_state[CellState::kFailed])};
   }
-  batch.resize(schema.fields.size());
+  batch.resize(schema.All().size());
   rows.columns = std::move(batch);
   return rows;
 }
@@ -41,13 +42,10 @@ class SqlEvaluator : public Evaluator {
 
   ViewOutcome RefreshView(Transaction& transaction, const Object& view, bool full,
                           Monitor& monitor) override {
-    ViewOutcome outcome = FromDuckDb(
-        [&] { return RefreshInFull(engine_, transaction, view, Operation::kRefresh, monitor); });
-    outcome.reason = full ? "full = true was asked for"
-                     : ViewDefinition::Of(view).is_volatile
-                         ? "it reads the time, randomness or files"
-                         : "a source or its definition changed";
-    return outcome;
+    return FromDuckDb([&] {
+      return sql::RefreshView(engine_, transaction, view, Operation::kRefresh,
+                              full ? kFullWasAskedFor : "", monitor);
+    });
   }
 
   int64_t Cluster(Transaction& transaction, const Object& table, const std::string& order_by,
@@ -55,12 +53,20 @@ class SqlEvaluator : public Evaluator {
     SnapshotPtr snapshot = transaction.Table(table.id);
     if (snapshot->fragments.empty()) return 0;
     const Schema& schema = *snapshot->schema;
+    ViewSource whole{table.id, table.name};
+    for (const Field* field : schema.All()) {
+      whole.columns.push_back({field->id, field->name});
+      if (field->name == incremental::kSortKeyName) {
+        Refuse(table.name.ToString(), " is kept in the order of its query's ORDER BY.");
+      }
+    }
     std::string states;
     for (const Field* field : schema.Computed())
       states += StateColumnName(field - schema.fields.data()) + ", ";
     FragmentWriter writer(transaction.Files(table.id), schema.All());
     FromDuckDb([&] {
       std::shared_ptr<Client> client = engine_.Borrow(transaction, monitor);
+      client->stored_names().sources = {whole};
       auto query =
           client->Submit(client->Parse(Concat("SELECT *, ", states, "__upwell_row_id FROM ",
                                               table.name.ToSql(), " ORDER BY ", order_by)));

@@ -11,6 +11,7 @@
 #include "sql/engine.h"
 #include "sql/errors.h"
 #include "sql/parse/tokens.h"
+#include "sql/plan/walk.h"
 
 namespace upwell::sql {
 namespace {
@@ -93,6 +94,12 @@ PythonCall::PythonCall(dd::ClientContext& context, const dd::BoundFunctionExpres
 const FunctionSpec* PythonCall::CalledBy(const dd::Expression& expression) {
   if (expression.GetExpressionClass() != dd::ExpressionClass::BOUND_FUNCTION) return nullptr;
   return SpecOf(expression.Cast<dd::BoundFunctionExpression>()).get();
+}
+
+bool PythonCall::IsIn(const dd::Expression& expression) {
+  bool is_in = false;
+  ForEachCall(expression, [&](const dd::Expression& call) { is_in |= CalledBy(call) != nullptr; });
+  return is_in;
 }
 
 uint32_t PythonCall::BatchRows() const { return engine_.workers().BatchRows(*function_); }

@@ -16,6 +16,9 @@ class PythonCall {
   // The function that the expression calls, if it is a call of a stored one.
   static const FunctionSpec* CalledBy(const dd::Expression& expression);
 
+  // Whether it or any part of it is.
+  static bool IsIn(const dd::Expression& expression);
+
   uint32_t BatchRows() const;
   // Takes and gives arrays in their stored form. The values of rows that failed mean nothing.
   CellResults Run(const Batch& arguments, uint32_t rows, std::optional<Duration> row_timeout,

@@ -4,6 +4,7 @@
 #include "sql/derive/lookups.h"
 #include "sql/engine.h"
 #include "sql/errors.h"
+#include "sql/incremental/view_refresh.h"
 #include "sql/plan/walk.h"
 #include "sql/scan/table_scan.h"
 
@@ -13,7 +14,7 @@ namespace {
 void AddSource(const dd::LogicalGet& get, const TableScan& scan, ViewDefinition& definition) {
   const TableEntry::Shape& shape = scan.entry.shape();
   // An old version is read by its own columns, and can expire or be retagged at any time.
-  definition.is_volatile |= shape.old_version != nullptr;
+  if (shape.old_version) definition.volatility = "time travel with AT";
   auto source = std::ranges::find(definition.sources, shape.object->id, &ViewSource::table);
   if (source == definition.sources.end()) {
     source = definition.sources.insert(source, {shape.object->id, shape.name});
@@ -42,7 +43,8 @@ void AddOtherSource(const dd::LogicalGet& get, ViewDefinition& definition) {
   static const std::set<std::string> kPure = {"range",     "generate_series", "unnest",
                                               "repeat",    "repeat_row",      "json_each",
                                               "json_tree", "summary"};
-  definition.is_volatile |= !kPure.contains(function);
+  if (!kPure.contains(function))
+    definition.volatility = function + "(), which reads files or other outside data";
 }
 
 BoundView BindView(Client& client, const std::string& query, const SqlContext& sql_context) {
@@ -65,12 +67,20 @@ BoundView BindView(Client& client, const std::string& query, const SqlContext& s
     if (lookups.functions.contains("getvariable"))
       Refuse("A materialized view cannot read a session's variables.");
     if (bound.plan->HasSideEffects()) Refuse("A materialized view's query cannot write.");
-    definition.is_volatile = lookups.ReadsSession();
+    if (lookups.ReadsSession()) definition.volatility = "a function of the current time or session";
     for (const ObjectPtr& object : lookups.objects) definition.uses.push_back(object->id);
     ForEachOperator(*bound.plan, [&](dd::LogicalOperator& op) {
-      definition.is_volatile |= op.type == dd::LogicalOperatorType::LOGICAL_SAMPLE;
+      if (op.type == dd::LogicalOperatorType::LOGICAL_SAMPLE)
+        definition.volatility = "a random SAMPLE";
       ForEachExpression(op, [&](const ExpressionPtr& expression) {
-        definition.is_volatile |= expression->IsVolatile() || !expression->IsConsistent();
+        ForEachCall(*expression, [&](const dd::BoundFunctionExpression& call) {
+          const std::string& name = Text(call.Function().GetName());
+          // DuckDB calls error() volatile only to keep it from being folded.
+          if (call.Function().GetStability() == dd::FunctionStability::CONSISTENT ||
+              name == "error")
+            return;
+          definition.volatility = name + "(), which is volatile";
+        });
       });
       if (op.type != dd::LogicalOperatorType::LOGICAL_GET) return;
       const auto& get = op.Cast<dd::LogicalGet>();
@@ -115,6 +125,7 @@ void RebindViewsUsing(Client& client, const Object& object) {
     for (bool shows_new_columns : {false, true}) {
       try {
         rebound.definition = ToBytes(Rebind(client, *view, shows_new_columns));
+        RequireMaintainable(client, rebound);
         break;
       } catch (const InvalidStatementError& error) {
         if (!shows_new_columns) continue;

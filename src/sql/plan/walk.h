@@ -25,6 +25,20 @@ void ForEachColumnRef(ExpressionPtr& expression, const Visit& visit) {
   dd::ExpressionIterator::VisitExpressionMutable<dd::BoundColumnRefExpression>(expression, visit);
 }
 
+// Each call of a scalar function, in the bodies of lambdas too.
+template <typename Visit>
+void ForEachCall(const dd::Expression& expression, const Visit& visit) {
+  if (expression.GetExpressionClass() == dd::ExpressionClass::BOUND_FUNCTION) {
+    const auto& call = expression.Cast<dd::BoundFunctionExpression>();
+    visit(call);
+    const auto* lambda = dynamic_cast<const dd::LambdaFunctionData*>(call.BindInfo().get());
+    if (lambda != nullptr && lambda->GetLambdaExpression())
+      ForEachCall(*lambda->GetLambdaExpression(), visit);
+  }
+  dd::ExpressionIterator::EnumerateChildren(
+      expression, [&](const dd::Expression& child) { ForEachCall(child, visit); });
+}
+
 inline ExpressionPtr ColumnRef(const dd::LogicalType& type, dd::ColumnBinding binding,
                                dd::idx_t depth = 0) {
   return dd::make_uniq<dd::BoundColumnRefExpression>(type, binding, depth);

@@ -24,8 +24,8 @@ struct Versions : dd::TableFunctionData {
 class ChangeStream : public dd::GlobalTableFunctionState {
  public:
   explicit ChangeStream(const Versions& versions) : versions_(versions) {
-    RowDiff diff =
-        DiffRows(*versions.store, *versions.before, *versions.after, versions.after->schema->All());
+    RowDiff diff = DiffRows(*versions.store, *versions.before, *versions.after,
+                            versions.after->schema->Visible());
     rows_ = {diff.deleted, diff.maybe_updated, diff.inserted};
     uint64_t row_bytes = 0;
     for (const DataFilePtr& file : versions.after->Files()) {

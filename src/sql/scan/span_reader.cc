@@ -128,7 +128,9 @@ void SpanReader::Open(Morsel morsel) {
   next_row_ = row_count_ = 0;
   // Asked again, because the limit of a running top-N tightens its filter.
   if (plan_.CanSkip(context_, *fragment_, span)) return;
-  bool has_deleted = fragment_->deleted.CountIn(span.begin, span.end) > 0;
+  if (plan_.table.only)
+    rows_ = (*plan_.table.only)[morsel.fragment].OffsetsIn(span.begin, span.end);
+  bool has_deleted = !rows_ && fragment_->deleted.CountIn(span.begin, span.end) > 0;
   for (RunningFilter& running : filters_) {
     // A range cannot fail on a deleted row, and usually leaves far fewer rows to look up.
     if (!running.range && std::exchange(has_deleted, false)) RemoveDeleted();

@@ -11,6 +11,7 @@ namespace {
 
 // Fewer rows than this are not worth waking another thread for.
 constexpr uint64_t kRowsPerThread = 100'000;
+constexpr uint64_t kScatteredRowCost = 32;
 
 struct GlobalState : dd::GlobalTableFunctionState {
   explicit GlobalState(ScanPlan scan_plan) : plan(std::move(scan_plan)) {}
@@ -77,14 +78,17 @@ dd::unique_ptr<dd::GlobalTableFunctionState> InitGlobal(dd::ClientContext& conte
   const std::vector<FragmentPtr>& fragments = plan.table.snapshot->fragments;
   for (size_t index = 0; index < fragments.size(); ++index) {
     const Fragment& fragment = *fragments[index];
+    const Bitmap* only = plan.table.only ? &(*plan.table.only)[index] : nullptr;
     if (plan.CanSkip(context, fragment, {0, fragment.rows()})) continue;
-    for (Span span : fragment.Spans(fields)) {
+    for (Span span : fragment.Spans(fields, only != nullptr ? only->size() : UINT64_MAX)) {
+      if (only != nullptr && only->CountIn(span.begin, span.end) == 0) continue;
       if (plan.CanSkip(context, fragment, span)) continue;
       state->morsels.push_back({index, span});
       // A wide fragment's small groups count for as much as full ones.
       rows += span.size() < fragment.rows() ? GroupRowsFor(0) : span.size();
     }
   }
+  if (plan.table.only) rows = plan.table.RowCount() * kScatteredRowCost;
   state->threads = 1 + rows / kRowsPerThread;
   for (const ScanPlan::Filter& filter : plan.filters) {
     const Field* field = plan.table.UnhandledComputed(filter.column);
@@ -129,7 +133,7 @@ dd::unique_ptr<dd::BaseStatistics> Statistics(dd::ClientContext& /*context*/,
   // For ordering joins: a range of integers holds no more values than it is wide.
   if (const auto* min = std::get_if<int64_t>(&bounds.min)) {
     uint64_t width = static_cast<uint64_t>(std::get<int64_t>(bounds.max)) - *min;
-    statistics.SetDistinctCount(std::min(width, table.snapshot->RowCount() - 1) + 1);
+    statistics.SetDistinctCount(std::min(width, table.RowCount() - 1) + 1);
   }
   return statistics.ToUnique();
 }
@@ -147,6 +151,13 @@ void TableScan::GiveNotice(const Field& field) const {
                       "the pending ones."));
 }
 
+uint64_t TableScan::RowCount() const {
+  if (!only) return snapshot->RowCount();
+  uint64_t count = 0;
+  for (const Bitmap& positions : *only) count += positions.size();
+  return count;
+}
+
 bool HasMissingCells(const Fragment& fragment, const Field& field, Span span) {
   Bitmap fresh = fragment.States(field.id).fresh;
   return field.computation && fresh.CountIn(span.begin, span.end) < span.size() &&
@@ -158,13 +169,20 @@ bool HasMissingCells(const Fragment& fragment, const Field& field, Span span) {
 dd::TableFunction TableScanFunction() {
   dd::TableFunction function("upwell_scan", {}, Scan, nullptr, InitGlobal, InitLocal);
   function.projection_pushdown = function.filter_pushdown = function.filter_prune = true;
+  // The optimizer copies a plan by serializing it, and does without if told that it cannot.
   function.verify_serialization = false;
+  function.serialize = [](auto& /*out*/, auto /*data*/, auto& /*function*/) {
+    throw dd::NotImplementedException("Copying a scan");
+  };
+  function.deserialize = [](auto& /*in*/, auto& /*function*/) -> dd::unique_ptr<dd::FunctionData> {
+    return nullptr;
+  };
   function.statistics = Statistics;
   function.pushdown_expression = [](dd::ClientContext&, const dd::LogicalGet&, dd::Expression&) {
     return true;
   };
   function.cardinality = [](dd::ClientContext&, const dd::FunctionData* data) {
-    uint64_t rows = ScanOf(data).snapshot->RowCount();
+    uint64_t rows = ScanOf(data).RowCount();
     return dd::make_uniq<dd::NodeStatistics>(rows, rows);
   };
   function.get_table_entry = [](dd::optional_ptr<const dd::FunctionData> data) {

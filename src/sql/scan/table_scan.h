@@ -27,9 +27,12 @@ struct TableScan : dd::FunctionData {
   // The column's field, if it is computed and its missing cells call for a notice.
   const Field* UnhandledComputed(dd::column_t column) const;
   void GiveNotice(const Field& field) const;
+  uint64_t RowCount() const;
 
   TableEntry& entry;
   SnapshotPtr snapshot;
+  // If set, the only positions to read, for each fragment.
+  std::shared_ptr<const std::vector<Bitmap>> only;
   const CellReader& reader;
   std::shared_ptr<Notices> notices;
   // Computed columns whose missing cells the statement deals with, so that they need no notice.

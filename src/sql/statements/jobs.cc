@@ -3,6 +3,7 @@
 #include "sql/derive/computation.h"
 #include "sql/engine.h"
 #include "sql/errors.h"
+#include "sql/incremental/view_refresh.h"
 #include "sql/parse/names.h"
 #include "sql/statements/statements.h"
 #include "table/address_set.h"
@@ -19,6 +20,7 @@ constexpr std::array kColumnRefreshOptions = {OptionSpec{"force", Type::kBoolean
                                               OptionSpec{"retry_failed", Type::kBoolean, "false"},
                                               OptionSpec{"wait", Type::kBoolean, "true"}};
 constexpr std::array kViewRefreshOptions = {OptionSpec{"full", Type::kBoolean, "false"},
+                                            OptionSpec{"cascade", Type::kBoolean, "false"},
                                             OptionSpec{"wait", Type::kBoolean, "true"}};
 
 OptionMap ReadLastOptions(Tokens& tokens, OptionSpecs specs) {
@@ -157,9 +159,29 @@ CursorPtr RefreshMaterializedView(Session& session, Tokens& tokens) {
   ObjectPtr view = RequireMaterializedView(session.client(), tokens.Name());
   OptionMap given = ReadLastOptions(tokens, kViewRefreshOptions);
   OptionReader options(kViewRefreshOptions, given);
-  GiveNoticeOfMissingInputs(session, session.transaction(), view->id);
-  return RunJob(session, {JobKind::kViewRefresh, view->id}, {.full = options.Flag("full")},
-                options.Flag("wait"));
+  JobRequest request{.full = options.Flag("full"), .cascade = options.Flag("cascade")};
+  if (!request.cascade) GiveNoticeOfMissingInputs(session, session.transaction(), view->id);
+  return RunJob(session, {JobKind::kViewRefresh, view->id}, request, options.Flag("wait"));
+}
+
+CursorPtr ExplainViewRefresh(Session& session, Tokens& tokens) {
+  ObjectPtr view = RequireMaterializedView(session.client(), tokens.Name());
+  OptionMap given = ReadLastOptions(tokens, kViewRefreshOptions);
+  OptionReader options(kViewRefreshOptions, given);
+  Listing result{{{"step", kText}, {"detail", kText}}};
+  for (const auto& [step, detail] :
+       ExplainRefresh(session.client(), *view, options.Flag("full") ? kFullWasAskedFor : "")) {
+    result.Add(step, detail);
+  }
+  for (const Output& input :
+       WithInputs(session.transaction(), {{JobKind::kViewRefresh, view->id}})) {
+    if (input.target.table == view->id || !input.is_behind) continue;
+    result.Add(
+        std::string("input"),
+        input.Name() + (options.Flag("cascade") ? " is refreshed first, which adds to the change"
+                                                : " is behind, and is read as it is"));
+  }
+  return session.Rows(result);
 }
 
 CursorPtr OptimizeTable(Session& session, Tokens& tokens) {

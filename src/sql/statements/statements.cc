@@ -177,6 +177,8 @@ CursorPtr RunOwnStatement(Session& session, Tokens& tokens) {
     return Show(session, tokens, "FROM upwell.materialized_views");
   }
   if (tokens.Accept({"EXPLAIN", "REFRESH", "COLUMN"})) return ExplainColumnRefresh(session, tokens);
+  if (tokens.Accept({"EXPLAIN", "REFRESH", "MATERIALIZED", "VIEW"}))
+    return ExplainViewRefresh(session, tokens);
   RefuseMisleading(tokens);
   if (tokens.Accept({"EXPLAIN", "ANALYZE"}) &&
       (tokens.StartsWithAny(

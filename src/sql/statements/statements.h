@@ -34,6 +34,7 @@ CursorPtr RestoreTable(Session& session, Tokens& tokens);
 // jobs.cc
 CursorPtr RefreshColumn(Session& session, Tokens& tokens);
 CursorPtr ExplainColumnRefresh(Session& session, Tokens& tokens);
+CursorPtr ExplainViewRefresh(Session& session, Tokens& tokens);
 CursorPtr RefreshMaterializedView(Session& session, Tokens& tokens);
 CursorPtr OptimizeTable(Session& session, Tokens& tokens);
 CursorPtr VacuumTables(Session& session, Tokens& tokens);

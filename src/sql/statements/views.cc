@@ -1,7 +1,7 @@
 #include "derived/outputs.h"
 #include "sql/derive/view_binding.h"
-#include "sql/derive/view_refresh.h"
 #include "sql/errors.h"
+#include "sql/incremental/view_refresh.h"
 #include "sql/parse/names.h"
 #include "sql/statements/objects.h"
 #include "sql/statements/statements.h"
@@ -13,7 +13,7 @@ void SetViewOptions(Session& session, Object& view, const std::vector<Assignment
   for (const auto& [name, value] : assignments)
     SetOption(ViewOptionSpecs(), view.options, name, value);
   OptionReader options = OptionReader::ForView(view);
-  if (ViewDefinition::Of(view).is_volatile && options.Flag("auto_refresh_enabled") &&
+  if (!ViewDefinition::Of(view).volatility.empty() && options.Flag("auto_refresh_enabled") &&
       !options.Seconds("auto_refresh_interval_seconds")) {
     session.Notice(Concat(view.name.ToString(),
                           " reads the time, randomness or files, so it will not "
@@ -25,7 +25,7 @@ void SetViewOptions(Session& session, Object& view, const std::vector<Assignment
 void RecordCreation(Transaction& transaction, JobRecord job, const ViewOutcome& outcome) {
   job.state = job_state::kSucceeded;
   job.mode = outcome.mode;
-  job.reason = "the view was created";
+  job.reason = outcome.reason;
   job.rows_done = job.rows_total = outcome.rows;
   job.started_at = job.created_at;
   transaction.DoAtCommit(
@@ -66,9 +66,10 @@ CursorPtr CreateMaterializedView(Session& session, Tokens& tokens, bool replace)
   Schema schema = NextSchema(*transaction.Table(view->id)->schema, std::move(bound.fields));
   transaction.Edit(view->id, Operation::kCreate)
       .Replace(std::make_shared<const Schema>(std::move(schema)), {});
-  RecordCreation(
-      transaction, job,
-      RefreshInFull(session.engine(), transaction, *view, Operation::kCreate, session.monitor()));
+  RequireMaintainable(client, *view);
+  RecordCreation(transaction, job,
+                 RefreshView(session.engine(), transaction, *view, Operation::kCreate,
+                             "the view was created", session.monitor()));
   RebindViewsUsing(client, *view);
   GiveNoticeOfMissingInputs(session, transaction, view->id);
   return session.NoRows();
@@ -81,6 +82,7 @@ CursorPtr AlterMaterializedView(Session& session, Tokens& tokens) {
   } else {
     tokens.Expect({"SET"});
     SetViewOptions(session, view, tokens.Assignments());
+    RequireMaintainable(session.client(), view);
   }
   tokens.ExpectEnd();
   session.transaction().Put(std::move(view));
