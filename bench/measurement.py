@@ -12,6 +12,8 @@ class Measurement:
     milliseconds: list[float] = field(default_factory=list)
     bytes_written: list[int] = field(default_factory=list)
     peak_memory_bytes: int = 0
+    # The size of the database once it is closed.
+    stored_bytes: int = 0
     # Keyed by what was asked and after which run, so that equal keys must hold equal answers.
     answers: dict[str, Any] = field(default_factory=dict)
 

@@ -1,57 +1,39 @@
-"""Results as Markdown."""
+"""The results beside the peers as Markdown."""
 
-from collections.abc import Callable
-
+from comparisons import FIRST_TOUCH, MEMORY, REPEATED, SPACE, WRITTEN, Metric, compare, headlines
 from engines import ENTRANTS
-from measurement import Measurement, Results
-from workloads import WORKLOADS, Workload
+from formatting import format_number, format_table
+from measurement import Results
+from workloads import WORKLOADS
 
 
-def format_number(value: float) -> str:
-    return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
-
-
-def _format_bytes(count: float) -> str:
-    for unit, size in (("GB", 1e9), ("MB", 1e6), ("KB", 1e3)):
-        if count >= size:
-            return f"{format_number(count / size)} {unit}"
-    return f"{count:.0f} B"
-
-
-def _table(header: list[str], rows: list[list[str]]) -> str:
-    widths = [max(3, *map(len, column)) for column in zip(header, *rows, strict=True)]
-    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
-    lines = []
-    for first, *rest in (header, rule, *rows):
-        cells = [first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
-
-
-def _section(
-    title: str,
-    results: Results,
-    figure: Callable[[Measurement], float],
-    spell: Callable[[float], str],
-    target: Callable[[Workload], float | None] = lambda _: None,
-    peer_figure: Callable[[Measurement], float] | None = None,
-) -> str:
+def _section(metric: Metric, results: Results) -> list[str]:
     """One figure for every engine, and how many times smaller Upwell's is than the best peer's."""
     engines = [name for name in ENTRANTS if any(name in row for row in results.values())]
     has_ratios = "upwell" in engines and any(ENTRANTS[name].role == "peer" for name in engines)
     rows = []
     for name, row in results.items():
-        cells = [spell(figure(row[engine])) if engine in row else "" for engine in engines]
-        peers = [(peer_figure or figure)(row[e]) for e in row if ENTRANTS[e].role == "peer"]
+        cells = [metric.spell(metric.figure(row[e])) if e in row else "" for e in engines]
         ratio_cells = ["", ""]
-        if "upwell" in row and peers and figure(row["upwell"]) > 0:
-            ratio = min(peers) / figure(row["upwell"])
-            ratio_cells[0] = f"{format_number(ratio)}x"
-            if goal := target(WORKLOADS[name]):
-                ratio_cells[1] = f"{goal:g}x, {'met' if ratio >= goal else 'missed'}"
+        if comparison := compare(results, name, metric):
+            ratio_cells[0] = f"{format_number(comparison.ratio)}x"
+            if goal := comparison.target:
+                ratio_cells[1] = f"{goal:g}x, {'met' if comparison.ratio >= goal else 'missed'}"
         rows.append([WORKLOADS[name].title, *cells, *(ratio_cells if has_ratios else [])])
     header = ["Workload", *(ENTRANTS[engine].title for engine in engines)]
-    return f"### {title}\n\n" + _table(header + (["Ratio", "Target"] if has_ratios else []), rows)
+    header += ["Ratio", "Target"] if has_ratios else []
+    return [f"### {metric.heading}\n\n{format_table(header, rows)}"] if rows else []
+
+
+def _losses(results: Results) -> list[str]:
+    rows = [
+        [c.title, c.rival, *map(c.metric.spell, (c.theirs, c.ours)), f"{c.ratio:.2f}x"]
+        for role in ("peer", "yardstick")
+        for c in headlines(results, role)
+        if c.ratio < 1
+    ]
+    table = format_table(["Workload", "Winner", "Its figure", "Upwell", "Ratio"], rows)
+    return [f"### Where a peer or DuckDB's own file wins (times in ms)\n\n{table}"] if rows else []
 
 
 def _overheads(results: Results) -> list[str]:
@@ -71,43 +53,23 @@ def _overheads(results: Results) -> list[str]:
             )
     header = ["Workload", "Against", "Upwell", "Baseline", "Ratio", "At most"]
     title = "Python functions (median, ms; Upwell's time over the baseline's)"
-    return [f"### {title}\n\n{_table(header, rows)}"] if rows else []
+    return [f"### {title}\n\n{format_table(header, rows)}"] if rows else []
 
 
-def to_markdown(description: str, results: Results) -> str:
+def to_sections(results: Results) -> list[str]:
+    if not results:
+        return []
     versions = sorted({m.version for row in results.values() for m in row.values()})
-    sections = [
-        f"{description}\nVersions: {', '.join(versions)}.",
+    compacted = {name: row for name, row in results.items() if WORKLOADS[name].space_target}
+    return [
+        f"Versions: {', '.join(versions)}.",
         "A ratio is the best peer's figure over Upwell's. For repeated runs a peer is credited\n"
         "with its first run if that was faster. DuckDB's own file is a yardstick, not a peer.",
-        _section(
-            "Repeated (median, ms)",
-            results,
-            lambda m: m.repeated,
-            format_number,
-            lambda workload: workload.target,
-            peer_figure=lambda m: m.best,
-        ),
+        *_section(REPEATED, results),
         *_overheads(results),
-        _section(
-            "First touch (the first run in a new process, ms)",
-            results,
-            lambda m: m.first_touch,
-            format_number,
-            lambda workload: workload.first_touch_target,
-        ),
-        _section(
-            "Bytes written (median of each run's write calls, logs included)",
-            results,
-            lambda m: m.typical_bytes,
-            _format_bytes,
-            lambda workload: workload.bytes_target,
-        ),
-        _section(
-            "Peak memory (the whole process, with Python and any source data; not its workers)",
-            results,
-            lambda m: m.peak_memory_bytes,
-            _format_bytes,
-        ),
+        *_section(FIRST_TOUCH, results),
+        *_section(SPACE, compacted),
+        *_losses(results),
+        *_section(WRITTEN, results),
+        *_section(MEMORY, results),
     ]
-    return "\n\n".join(sections) + "\n"

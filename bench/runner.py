@@ -1,13 +1,19 @@
-"""Gives each workload a new process and its own copy of a loaded database."""
+"""Gives each task a new process and its own copy of a loaded database."""
 
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import tempfile
 import venv
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from data import Data
 from engines import Entrant
@@ -16,6 +22,7 @@ from workloads import Workload
 
 HERE = Path(__file__).resolve().parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "upwell" / "bench"
+CAP_SECONDS = 400
 
 
 @cache
@@ -41,49 +48,101 @@ def _copy_file(source: str, destination: str) -> None:
         shutil.copyfile(source, destination)
 
 
+class TaskError(Exception):
+    """A worker failed, or reached its time cap. The message follows the name of its task."""
+
+
+def _run_capped(command: list[str | Path], folder: Path, cap_seconds: float) -> str | None:
+    """Returns what went wrong, if anything did."""
+    # A group of its own, so that whatever it has started ends with it.
+    with subprocess.Popen(command, cwd=folder, stdout=sys.stderr, process_group=0) as worker:
+        try:
+            status = worker.wait(cap_seconds)
+        except subprocess.TimeoutExpired:
+            return f"was stopped after {cap_seconds:g} s"
+        finally:
+            if worker.returncode is None:
+                os.killpg(worker.pid, signal.SIGKILL)
+    return f"failed with status {status}" if status else None
+
+
 class Runner:
-    """Runs the workloads of one engine under `scratch`."""
+    """Runs the tasks of one engine under `scratch`."""
 
     def __init__(
         self, entrant: Entrant, data: Data, settings: dict[str, str], scratch: Path
     ) -> None:
+        self.data = data
         self._entrant = entrant
-        self._data = data
         self._settings = settings
         self._scratch = scratch
+        self._loads: dict[str, Measurement] = {}
 
-    def measure(self, workload: Workload) -> Measurement:
-        folder = self._scratch / workload.name
-        output = self._scratch / f"{workload.name}.json"
-        if workload.table:
-            shutil.copytree(self._loaded(workload.table), folder, copy_function=_copy_file)
+    @contextmanager
+    def varied(self, data: Data, settings: dict[str, str]) -> Iterator["Runner"]:
+        """A runner with other data and further settings, whose databases go when it is left."""
+        with tempfile.TemporaryDirectory(dir=self._scratch) as scratch:
+            yield Runner(self._entrant, data, self._settings | settings, Path(scratch))
+
+    def load(self, table: str) -> Measurement:
+        """Makes the database that tasks on `table` get copies of, if it is not there yet."""
+        if table not in self._loads:
+            if not self.data.is_made_by_sql:
+                self.data.generate(table)
+            with self._database(None) as folder:
+                (record,) = self._work(folder, CAP_SECONDS, load=table)
+                folder.rename(self._scratch / f"loaded-{table}")
+            self._loads[table] = Measurement(**record)
+        return self._loads[table]
+
+    def measure(self, workload: Workload, with_checks: bool = True) -> Measurement:
+        if not workload.table:
+            self.data.generate("orders")
+        with self._database(workload.table) as folder:
+            (record,) = self._work(folder, CAP_SECONDS, workload=workload.name, check=with_checks)
+        return Measurement(**record)
+
+    def call(
+        self,
+        function: Callable[..., Iterator[Any]],
+        table: str | None,
+        cap_seconds: float = CAP_SECONDS,
+        **arguments: Any,
+    ) -> Iterator[dict[str, Any]]:
+        """Yields the fields of what `function(settings, data, **arguments)` yields in a worker."""
+        name = f"{function.__module__}:{function.__name__}"
+        with self._database(table) as folder:
+            yield from self._work(folder, cap_seconds, function=name, arguments=arguments)
+
+    @contextmanager
+    def _database(self, table: str | None) -> Iterator[Path]:
+        folder = self._scratch / "working"
+        if table:
+            self.load(table)
+            shutil.copytree(self._scratch / f"loaded-{table}", folder, copy_function=_copy_file)
         else:
             folder.mkdir()
         # Earlier work that is still on its way to the disk would slow this one's syncs.
         os.sync()
-        self._work(folder, workload=workload.name, output=str(output))
-        shutil.rmtree(folder)
-        return Measurement(**json.loads(output.read_text()))
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
-    def _loaded(self, table: str) -> Path:
-        folder = self._scratch / f"loaded-{table}"
-        if not folder.exists():
-            unfinished = self._scratch / "loading"
-            shutil.rmtree(unfinished, ignore_errors=True)
-            unfinished.mkdir()
-            self._work(unfinished, load=table)
-            unfinished.rename(folder)
-        return folder
-
-    def _work(self, folder: Path, **action: str) -> None:
+    def _work(self, folder: Path, cap_seconds: float, **action: Any) -> Iterator[dict[str, Any]]:
+        """Yields the worker's records. If it fails, those that it did write come first."""
+        output = self._scratch / "records.jsonl"
+        output.write_text("")
         task = {
             "engine": self._entrant.name,
             "settings": self._settings,
-            "data_folder": str(self._data.folder),
-            "orders_rows": self._data.orders_rows,
-            "docs_rows": self._data.docs_rows,
+            "data": asdict(self.data),
+            "output": output,
             **action,
         }
         python = sys.executable if self._entrant.role in ("subject", "baseline") else peers_python()
-        command = [python, HERE / "worker.py", json.dumps(task)]
-        subprocess.run(command, cwd=folder, stdout=sys.stderr, check=True)
+        command = [python, HERE / "worker.py", json.dumps(task, default=str)]
+        failure = _run_capped(command, folder, cap_seconds)
+        yield from map(json.loads, output.read_text().splitlines())
+        if failure:
+            raise TaskError(failure)

@@ -1,16 +1,22 @@
 """Does one task for run.py in a process of its own, on the database in the working directory."""
 
 import json
+import pkgutil
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
-from data import Data
+from data import Data, orders_sql
 from engines import ENTRANTS
 from engines.base import Engine
 from measurement import Measurement
+from runs import Run
+from tpch.data import TABLES
 from workloads import WORKLOADS, Workload
 
 # A run this long varies little, and is not repeated.
@@ -25,7 +31,7 @@ def _process_counter(file: str, name: str) -> int:
     return next(int(line.split()[1]) for line in lines if line.startswith(f"{name}:"))
 
 
-def measure(engine: Engine, workload: Workload, data: Data) -> Measurement:
+def measure(engine: Engine, workload: Workload, data: Data, with_checks: bool) -> Measurement:
     result = Measurement(engine.version)
     times = result.milliseconds
     for number, run in enumerate(workload.runs(engine, data), 1):
@@ -39,12 +45,12 @@ def measure(engine: Engine, workload: Workload, data: Data) -> Measurement:
         result.bytes_written.append(_process_counter("io", "wchar") - written)
         result.peak_memory_bytes = _process_counter("status", "VmHWM") * 1024
 
-        is_last = (
+        is_last = number >= workload.min_runs and (
             number == workload.max_runs
             or min(times) > SINGLE_RUN_SECONDS * 1000
             or (number >= MIN_RUNS and end - began > ENOUGH_SECONDS)
         )
-        if run.check and (number == 1 or is_last):
+        if with_checks and run.check and (number == 1 or is_last):
             result.answers[f"contents after run {number}"] = run.check()
         if is_last:
             break
@@ -53,23 +59,47 @@ def measure(engine: Engine, workload: Workload, data: Data) -> Measurement:
 
 
 def load(engine: Engine, table: str, data: Data) -> None:
-    if table == "orders":
-        engine.load_parquet(table, data.orders_file)
-    else:
+    if table == "docs":
         engine.load_arrow(table, pa.ipc.open_stream(pa.OSFile(str(data.docs_file))))
+    elif table == "keyed_orders":
+        engine.load_parquet(table, data.keyed_orders_file)
+    elif table == "tpch":
+        for name in TABLES:
+            engine.load_parquet(name, data.tpch_folder / f"{name}.parquet")
+    elif data.is_made_by_sql:
+        engine.query(table, f"CREATE TABLE {table} AS {orders_sql(data.orders_rows)}")
+    else:
+        engine.load_parquet(table, data.orders_file)
     engine.tune(table)
+
+
+def _loading(table: str) -> Workload:
+    def runs(engine: Engine, data: Data) -> Iterator[Run]:
+        yield Run(partial(load, engine, table, data))
+
+    return Workload("load", "Load", runs, target=None, max_runs=1)
+
+
+def _records(task: dict[str, Any]) -> Iterator[Any]:
+    data = Data(**task["data"] | {"folder": Path(task["data"]["folder"])})
+    if "function" in task:
+        yield from pkgutil.resolve_name(task["function"])(
+            task["settings"], data, **task["arguments"]
+        )
+        return
+    engine = ENTRANTS[task["engine"]].open(task["settings"])
+    workload = _loading(task["load"]) if "load" in task else WORKLOADS[task["workload"]]
+    result = measure(engine, workload, data, task.get("check", False))
+    engine.close()
+    result.stored_bytes = sum(file.stat().st_size for file in Path().rglob("*") if file.is_file())
+    yield result
 
 
 def main() -> None:
     task = json.loads(sys.argv[1])
-    data = Data(Path(task["data_folder"]), task["orders_rows"], task["docs_rows"])
-    engine = ENTRANTS[task["engine"]].open(task["settings"])
-    if "load" in task:
-        load(engine, task["load"], data)
-    else:
-        result = measure(engine, WORKLOADS[task["workload"]], data)
-        Path(task["output"]).write_text(json.dumps(asdict(result), default=str))
-    engine.close()
+    with Path(task["output"]).open("w") as output:
+        for record in _records(task):
+            print(json.dumps(asdict(record), default=str), file=output, flush=True)
 
 
 if __name__ == "__main__":

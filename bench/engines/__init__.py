@@ -26,7 +26,16 @@ class Entrant:
         return engine
 
 
-_BY_KEY = ("update_one", "update_scattered", "update_docs", "delete", "merge", "select_one")
+_BY_KEY = (
+    "update_one",
+    "update_scattered",
+    "update_docs",
+    "delete",
+    "merge",
+    "update_uuid",
+    "merge_uuid",
+    "select_one",
+)
 
 ENTRANTS = {
     entrant.name: entrant

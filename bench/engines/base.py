@@ -1,6 +1,7 @@
 """What a workload asks of an engine."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -36,28 +37,35 @@ class Engine(ABC):
     def delete(self, table: str, where: str) -> int: ...
 
     @abstractmethod
-    def upsert(self, table: str, data: pa.Table) -> None: ...
+    def upsert(self, table: str, data: pa.Table, key: str) -> None: ...
 
     @abstractmethod
     def query(self, table: str, sql: str) -> Rows:
-        """Runs `sql`, which reads `table` alone."""
+        """Runs `sql`, which reads `table` alone unless this is an `SqlEngine`."""
 
     @abstractmethod
     def add_computed_column(self, table: str, column: str, expression: str) -> None:
         """Declares a DOUBLE column and fills it."""
 
     @abstractmethod
-    def create_view(self, view: str, table: str, sql: str) -> None:
+    def create_view(self, view: str, tables: Sequence[str], sql: str) -> None:
         """Stores the result of `sql` under `view`, in place of any earlier one."""
 
     def refresh_column(self, table: str, column: str, expression: str) -> None:
         self.update(table, column, expression, f"{column} <> {expression}")
 
-    def refresh_view(self, view: str, table: str, sql: str) -> None:
-        self.create_view(view, table, sql)
+    def refresh_view(self, view: str, tables: Sequence[str], sql: str) -> None:
+        self.create_view(view, tables, sql)
 
     def select_by_id(self, table: str, key: int) -> Rows:
         return self.query(table, f"SELECT * FROM {table} WHERE id = {key}")
+
+    def update_by_uuid(self, table: str, column: str, value: str, uuid: str) -> int:
+        return self.update(table, column, value, f"uuid = '{uuid}'")
+
+    def compact(self, table: str) -> None:
+        """Rewrites the table in its smallest form, and removes all earlier versions."""
+        raise NotImplementedError
 
     def add_function_column(self, table: str, column: str) -> None:
         """Fills a new column with quantity * price, by a Python function over Arrow batches."""
@@ -86,6 +94,10 @@ class SqlEngine(Engine):
     def update(self, table: str, column: str, value: str, where: str | None) -> int:
         condition = f" WHERE {where}" if where else ""
         return int(self.execute(f"UPDATE {table} SET {column} = {value}{condition}")[0][0])
+
+    def update_by_uuid(self, table: str, column: str, value: str, uuid: str) -> int:
+        sql = f"UPDATE {table} SET {column} = {value} WHERE uuid = ?"
+        return int(self.execute(sql, [uuid])[0][0])
 
     def delete(self, table: str, where: str) -> int:
         return int(self.execute(f"DELETE FROM {table} WHERE {where}")[0][0])

@@ -1,5 +1,6 @@
 """delta-rs, with its built-in DataFusion for queries."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import deltalake
@@ -24,8 +25,11 @@ class Delta(Engine):
             self._tables[table] = DeltaTable(table)
         return self._tables[table]
 
-    def _select(self, table: str, sql: str) -> pa.Table:
-        return pa.table(QueryBuilder().register(table, self._open(table)).execute(sql).read_all())
+    def _select(self, tables: Sequence[str], sql: str) -> pa.Table:
+        query = QueryBuilder()
+        for table in tables:
+            query.register(table, self._open(table))
+        return pa.table(query.execute(sql).read_all())
 
     def load_parquet(self, table: str, file: Path) -> None:
         self.load_arrow(table, pyarrow.dataset.dataset(file).scanner().to_reader())
@@ -39,17 +43,18 @@ class Delta(Engine):
     def delete(self, table: str, where: str) -> int:
         return int(self._open(table).delete(where)["num_deleted_rows"])
 
-    def upsert(self, table: str, data: pa.Table) -> None:
-        merge = self._open(table).merge(data, "t.id = s.id", source_alias="s", target_alias="t")
+    def upsert(self, table: str, data: pa.Table, key: str) -> None:
+        condition = f"t.{key} = s.{key}"
+        merge = self._open(table).merge(data, condition, source_alias="s", target_alias="t")
         merge.when_matched_update_all().when_not_matched_insert_all().execute()
 
     def query(self, table: str, sql: str) -> Rows:
-        return to_rows(self._select(table, sql))
+        return to_rows(self._select([table], sql))
 
     def add_computed_column(self, table: str, column: str, expression: str) -> None:
         self._open(table).alter.add_columns(Field(column, PrimitiveType("double")))
         self.update(table, column, expression, None)
 
-    def create_view(self, view: str, table: str, sql: str) -> None:
-        write_deltalake(view, self._select(table, sql), mode="overwrite")
+    def create_view(self, view: str, tables: Sequence[str], sql: str) -> None:
+        write_deltalake(view, self._select(tables, sql), mode="overwrite")
         self._tables.pop(view, None)

@@ -1,5 +1,6 @@
 """DuckLake, and DuckDB's own file format as a yardstick."""
 
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
@@ -22,10 +23,10 @@ class DuckDB(SqlEngine):
         self._db.register("incoming", data)
         self.execute(f"CREATE TABLE {table} AS FROM incoming")
 
-    def upsert(self, table: str, data: pa.Table) -> None:
+    def upsert(self, table: str, data: pa.Table, key: str) -> None:
         self._db.register("incoming", data)
         self.execute(
-            f"MERGE INTO {table} USING incoming USING (id)"
+            f"MERGE INTO {table} USING incoming USING ({key})"
             " WHEN MATCHED THEN UPDATE WHEN NOT MATCHED THEN INSERT"
         )
 
@@ -33,7 +34,7 @@ class DuckDB(SqlEngine):
         self.execute(f"ALTER TABLE {table} ADD COLUMN {column} DOUBLE")
         self.update(table, column, expression, None)
 
-    def create_view(self, view: str, table: str, sql: str) -> None:
+    def create_view(self, view: str, tables: Sequence[str], sql: str) -> None:
         self.execute(f"CREATE OR REPLACE TABLE {view} AS {sql}")
 
     def close(self) -> None:
@@ -49,6 +50,9 @@ class DuckDBFile(DuckDB):
         self.execute("PRAGMA disable_checkpoint_on_shutdown")
 
     def tune(self, table: str) -> None:
+        self.execute("CHECKPOINT")
+
+    def compact(self, table: str) -> None:
         self.execute("CHECKPOINT")
 
 
@@ -80,7 +84,18 @@ class DuckLake(DuckDB):
 
     def add_computed_column(self, table: str, column: str, expression: str) -> None:
         # Faster than ADD COLUMN and UPDATE, which also rewrite every row.
-        self.create_view(table, table, f"SELECT *, {expression} AS {column} FROM {table}")
+        self.create_view(table, [table], f"SELECT *, {expression} AS {column} FROM {table}")
+
+    def compact(self, table: str) -> None:
+        for call in (
+            "flush_inlined_data('lake')",
+            f"rewrite_data_files('lake', '{table}', delete_threshold => 0)",
+            "merge_adjacent_files('lake')",
+            "expire_snapshots('lake', older_than => now())",
+            "cleanup_old_files('lake', cleanup_all => true)",
+        ):
+            # As Arrow, since Python's values for its timestamps would need pytz.
+            self._db.execute(f"CALL ducklake_{call}").to_arrow_table()
 
 
 class TunedDuckLake(DuckLake):

@@ -1,7 +1,9 @@
 """LanceDB, embedded, with and without scalar indexes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+import duckdb
 import lance
 import lancedb
 import pyarrow as pa
@@ -32,6 +34,12 @@ class LanceDB(Engine):
         query = self._open(table).to_lance().sql(sql).table_name(table).build()
         return query.to_stream_reader().read_all()
 
+    def _join(self, tables: Sequence[str], sql: str) -> pa.Table:
+        # Lance's own SQL reads one table, and LanceDB's manual leaves joins to DuckDB.
+        for table in tables:
+            duckdb.register(table, self._open(table).to_lance())
+        return duckdb.execute(sql).to_arrow_table()
+
     def load_parquet(self, table: str, file: Path) -> None:
         self._db.create_table(table, pyarrow.dataset.dataset(file))
 
@@ -44,8 +52,8 @@ class LanceDB(Engine):
     def delete(self, table: str, where: str) -> int:
         return int(self._open(table).delete(where).num_deleted_rows)
 
-    def upsert(self, table: str, data: pa.Table) -> None:
-        merge = self._open(table).merge_insert("id")
+    def upsert(self, table: str, data: pa.Table, key: str) -> None:
+        merge = self._open(table).merge_insert(key)
         merge.when_matched_update_all().when_not_matched_insert_all().execute(data)
 
     def query(self, table: str, sql: str) -> Rows:
@@ -69,8 +77,8 @@ class LanceDB(Engine):
         )
         self._open(table).checkout_latest()
 
-    def create_view(self, view: str, table: str, sql: str) -> None:
-        rows = self._select(table, sql)
+    def create_view(self, view: str, tables: Sequence[str], sql: str) -> None:
+        rows = self._select(tables[0], sql) if len(tables) == 1 else self._join(tables, sql)
         self._tables[view] = self._db.create_table(view, rows, mode="overwrite")
 
 
@@ -78,6 +86,10 @@ class Indexed(LanceDB):
     """With an index on every column that the workloads choose rows by."""
 
     def tune(self, table: str) -> None:
-        indexes = {"orders": {"id": BTree(), "customer_id": BTree()}, "docs": {"batch": Bitmap()}}
+        indexes = {
+            "orders": {"id": BTree(), "customer_id": BTree()},
+            "keyed_orders": {"uuid": BTree()},
+            "docs": {"batch": Bitmap()},
+        }
         for column, index in indexes[table].items():
             self._open(table).create_index(column, config=index)

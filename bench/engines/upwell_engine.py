@@ -1,5 +1,6 @@
 """Upwell through its Python API, at its defaults unless settings are given."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 
 import pyarrow as pa
@@ -25,8 +26,8 @@ class Upwell(SqlEngine):
     def load_arrow(self, table: str, data: ArrowData) -> None:
         self._db.create_table(table, data)
 
-    def upsert(self, table: str, data: pa.Table) -> None:
-        self._db.open_table(table).upsert(data, on="id")
+    def upsert(self, table: str, data: pa.Table, key: str) -> None:
+        self._db.open_table(table).upsert(data, on=key)
 
     def add_computed_column(self, table: str, column: str, expression: str) -> None:
         manual = "WITH (auto_refresh_enabled = false)"
@@ -46,11 +47,15 @@ class Upwell(SqlEngine):
     def refresh_column(self, table: str, column: str, expression: str) -> None:
         self.execute(f"REFRESH COLUMN {column} ON {table}")
 
-    def create_view(self, view: str, table: str, sql: str) -> None:
+    def create_view(self, view: str, tables: Sequence[str], sql: str) -> None:
         self.execute(f"CREATE OR REPLACE MATERIALIZED VIEW {view} AS {sql}")
 
-    def refresh_view(self, view: str, table: str, sql: str) -> None:
+    def refresh_view(self, view: str, tables: Sequence[str], sql: str) -> None:
         self.execute(f"REFRESH MATERIALIZED VIEW {view}")
+
+    def compact(self, table: str) -> None:
+        self.execute(f"OPTIMIZE TABLE {table}")
+        self.execute(f"VACUUM {table} RETAIN 0 SECONDS")
 
     def close(self) -> None:
         self._db.close()

@@ -1,0 +1,1 @@
+"""The wide sweep: many features on awkward inputs, each at two sizes."""
