@@ -17,7 +17,7 @@ from data import (
     make_keyed_orders,
     make_orders,
 )
-from engines.base import Engine, Rows
+from engines.base import Engine, Query, Rows
 
 TOTAL = "quantity * price"
 SCAN = f"SELECT status, sum({TOTAL}) FROM orders GROUP BY status ORDER BY status"
@@ -25,26 +25,34 @@ SCAN = f"SELECT status, sum({TOTAL}) FROM orders GROUP BY status ORDER BY status
 
 @dataclass(frozen=True)
 class View:
-    sql: str
+    query: Query
     checksum: str
-    tables: tuple[str, ...] = ("orders",)
 
+
+_BY_CUSTOMER = (
+    f"SELECT customer_id, count(*) AS orders, sum({TOTAL}) AS total"
+    " FROM orders GROUP BY customer_id"
+)
+_BY_REGION = "JOIN customers USING (customer_id) GROUP BY region"
 
 VIEWS = {
     "filter": View(
-        "SELECT id, customer_id, quantity, price FROM orders WHERE quantity >= 10",
+        Query("SELECT id, customer_id, quantity, price FROM orders WHERE quantity >= 10"),
         "quantity * (id % 1009)",
     ),
-    "group": View(
-        f"SELECT customer_id, count(*) AS orders, sum({TOTAL}) AS total"
-        " FROM orders GROUP BY customer_id",
-        "total * orders * (customer_id % 1009)",
-    ),
+    "group": View(Query(_BY_CUSTOMER), "total * orders * (customer_id % 1009)"),
     "join": View(
-        f"SELECT region, count(*) AS orders, sum({TOTAL}) AS total"
-        " FROM orders JOIN customers USING (customer_id) GROUP BY region",
+        # The engines that can join are faster this way than in stages.
+        Query(
+            f"SELECT region, count(*) AS orders, sum({TOTAL}) AS total FROM orders {_BY_REGION}",
+            ("orders", "customers"),
+            stages=(
+                _BY_CUSTOMER,
+                "SELECT region, sum(orders)::BIGINT AS orders, sum(total) AS total"
+                f" FROM reduced {_BY_REGION}",
+            ),
+        ),
         "total * orders * CAST(substr(region, 8) AS INT)",
-        ("orders", "customers"),
     ),
 }
 
@@ -203,12 +211,12 @@ def refresh_neighbours(engine: Engine, data: Data) -> Iterator[Run]:
 
 def refresh_view(kind: str, engine: Engine, data: Data) -> Iterator[Run]:
     view = VIEWS[kind]
-    if "customers" in view.tables:
+    if "customers" in view.query.tables:
         engine.load_arrow("customers", make_customers())
-    engine.create_view("summary", view.tables, view.sql)
+    engine.create_view("summary", view.query)
     for number in count():
         _update_a_thousand(engine, data, number)
-        refresh = partial(engine.refresh_view, "summary", view.tables, view.sql)
+        refresh = partial(engine.refresh_view, "summary", view.query)
         yield Run(refresh, _sums(engine, "summary", view.checksum))
 
 

@@ -29,7 +29,7 @@ def crossover(settings: dict[str, str], data: Data, kind: str) -> Iterator[Figur
     names = list(_REFRESHES)
     for name in names:
         options = "WITH (refresh_mode = 'full')" if name == "twin" else ""
-        engine.execute(f"CREATE MATERIALIZED VIEW {name} {options} AS {VIEWS[kind].sql}")
+        engine.execute(f"CREATE MATERIALIZED VIEW {name} {options} AS {VIEWS[kind].query.sql}")
     for step in STEPS:
         times: dict[str, list[float]] = {name: [] for name in names}
         modes = {}

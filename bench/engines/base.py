@@ -1,7 +1,7 @@
 """What a workload asks of an engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,6 +13,15 @@ ArrowData: TypeAlias = pa.Table | pa.RecordBatchReader
 
 def to_rows(table: pa.Table) -> Rows:
     return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
+
+
+@dataclass(frozen=True)
+class Query:
+    sql: str
+    tables: tuple[str, ...] = ("orders",)
+    # For an engine whose SQL cannot join: a query of the first table alone, and one that gives
+    # the same answer as `sql` from its result, named `reduced`, and the other tables.
+    stages: tuple[str, str] | None = None
 
 
 class Engine(ABC):
@@ -48,14 +57,14 @@ class Engine(ABC):
         """Declares a DOUBLE column and fills it."""
 
     @abstractmethod
-    def create_view(self, view: str, tables: Sequence[str], sql: str) -> None:
-        """Stores the result of `sql` under `view`, in place of any earlier one."""
+    def create_view(self, view: str, query: Query) -> None:
+        """Stores the result of `query` under `view`, in place of any earlier one."""
 
     def refresh_column(self, table: str, column: str, expression: str) -> None:
         self.update(table, column, expression, f"{column} <> {expression}")
 
-    def refresh_view(self, view: str, tables: Sequence[str], sql: str) -> None:
-        self.create_view(view, tables, sql)
+    def refresh_view(self, view: str, query: Query) -> None:
+        self.create_view(view, query)
 
     def select_by_id(self, table: str, key: int) -> Rows:
         return self.query(table, f"SELECT * FROM {table} WHERE id = {key}")

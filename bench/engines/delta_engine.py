@@ -9,7 +9,7 @@ import pyarrow.dataset
 from deltalake import DeltaTable, Field, QueryBuilder, write_deltalake
 from deltalake.schema import PrimitiveType
 
-from engines.base import ArrowData, Engine, Rows, to_rows
+from engines.base import ArrowData, Engine, Query, Rows, to_rows
 
 # A write rewrites each file that it touches, so files smaller than the default suit it.
 TABLE_PROPERTIES = {"delta.targetFileSize": str(8 << 20)}
@@ -55,6 +55,6 @@ class Delta(Engine):
         self._open(table).alter.add_columns(Field(column, PrimitiveType("double")))
         self.update(table, column, expression, None)
 
-    def create_view(self, view: str, tables: Sequence[str], sql: str) -> None:
-        write_deltalake(view, self._select(tables, sql), mode="overwrite")
+    def create_view(self, view: str, query: Query) -> None:
+        write_deltalake(view, self._select(query.tables, query.sql), mode="overwrite")
         self._tables.pop(view, None)

@@ -1,13 +1,12 @@
 """DuckLake, and DuckDB's own file format as a yardstick."""
 
-from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 
-from engines.base import ArrowData, Rows, SqlEngine
+from engines.base import ArrowData, Query, Rows, SqlEngine
 
 
 class DuckDB(SqlEngine):
@@ -34,8 +33,8 @@ class DuckDB(SqlEngine):
         self.execute(f"ALTER TABLE {table} ADD COLUMN {column} DOUBLE")
         self.update(table, column, expression, None)
 
-    def create_view(self, view: str, tables: Sequence[str], sql: str) -> None:
-        self.execute(f"CREATE OR REPLACE TABLE {view} AS {sql}")
+    def create_view(self, view: str, query: Query) -> None:
+        self.execute(f"CREATE OR REPLACE TABLE {view} AS {query.sql}")
 
     def close(self) -> None:
         self._db.close()
@@ -84,7 +83,8 @@ class DuckLake(DuckDB):
 
     def add_computed_column(self, table: str, column: str, expression: str) -> None:
         # Faster than ADD COLUMN and UPDATE, which also rewrite every row.
-        self.create_view(table, [table], f"SELECT *, {expression} AS {column} FROM {table}")
+        sql = f"SELECT *, {expression} AS {column} FROM {table}"
+        self.create_view(table, Query(sql, (table,)))
 
     def compact(self, table: str) -> None:
         for call in (

@@ -1,6 +1,5 @@
 """LanceDB, embedded, with and without scalar indexes."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import duckdb
@@ -12,7 +11,7 @@ import pyarrow.dataset
 from lancedb.index import Bitmap, BTree
 from lancedb.table import Table
 
-from engines.base import ArrowData, Engine, Rows, to_rows
+from engines.base import ArrowData, Engine, Query, Rows, to_rows
 
 # The fastest of the sizes tried, from the default up to a million rows.
 FUNCTION_BATCH_ROWS = 1 << 17
@@ -34,11 +33,16 @@ class LanceDB(Engine):
         query = self._open(table).to_lance().sql(sql).table_name(table).build()
         return query.to_stream_reader().read_all()
 
-    def _join(self, tables: Sequence[str], sql: str) -> pa.Table:
-        # Lance's own SQL reads one table, and LanceDB's manual leaves joins to DuckDB.
-        for table in tables:
+    def _answer(self, query: Query) -> pa.Table:
+        first, *others = query.tables
+        if not query.stages:
+            return self._select(first, query.sql)
+        # Lance's SQL reads one table. Reducing it there is over twice as fast as DuckDB's scan.
+        reduce, join = query.stages
+        duckdb.register("reduced", self._select(first, reduce))
+        for table in others:
             duckdb.register(table, self._open(table).to_lance())
-        return duckdb.execute(sql).to_arrow_table()
+        return duckdb.sql(join).to_arrow_table()
 
     def load_parquet(self, table: str, file: Path) -> None:
         self._db.create_table(table, pyarrow.dataset.dataset(file))
@@ -77,8 +81,8 @@ class LanceDB(Engine):
         )
         self._open(table).checkout_latest()
 
-    def create_view(self, view: str, tables: Sequence[str], sql: str) -> None:
-        rows = self._select(tables[0], sql) if len(tables) == 1 else self._join(tables, sql)
+    def create_view(self, view: str, query: Query) -> None:
+        rows = self._answer(query)
         self._tables[view] = self._db.create_table(view, rows, mode="overwrite")
 
 

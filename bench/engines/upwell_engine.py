@@ -1,13 +1,12 @@
 """Upwell through its Python API, at its defaults unless settings are given."""
 
-from collections.abc import Sequence
 from importlib.metadata import version
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 import upwell
-from engines.base import ArrowData, Rows, SqlEngine
+from engines.base import ArrowData, Query, Rows, SqlEngine
 
 
 @upwell.function(batched=True, returns="DOUBLE")
@@ -47,10 +46,10 @@ class Upwell(SqlEngine):
     def refresh_column(self, table: str, column: str, expression: str) -> None:
         self.execute(f"REFRESH COLUMN {column} ON {table}")
 
-    def create_view(self, view: str, tables: Sequence[str], sql: str) -> None:
-        self.execute(f"CREATE OR REPLACE MATERIALIZED VIEW {view} AS {sql}")
+    def create_view(self, view: str, query: Query) -> None:
+        self.execute(f"CREATE OR REPLACE MATERIALIZED VIEW {view} AS {query.sql}")
 
-    def refresh_view(self, view: str, tables: Sequence[str], sql: str) -> None:
+    def refresh_view(self, view: str, query: Query) -> None:
         self.execute(f"REFRESH MATERIALIZED VIEW {view}")
 
     def compact(self, table: str) -> None:

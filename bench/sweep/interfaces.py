@@ -35,9 +35,9 @@ _REFRESHES = [
 
 
 def _main_statements(
-    db: Client, size: int, send: Callable[[str], object], repeats: int = 1
+    db: Client, size: int, send: Callable[[str], object] | None = None, repeats: int = 1
 ) -> Iterator[Step]:
-    """Sends each statement `repeats` times at once. The client is closed meanwhile."""
+    """Runs each on the client, or else sends `repeats` of it at once to another process."""
     numbers = count()
 
     def sending(step: Step) -> Step:
@@ -47,12 +47,12 @@ def _main_statements(
         return type(step)(step.title + (f", {repeats} times" if repeats > 1 else ""), action)
 
     def sent(steps: list[Step]) -> Iterator[Step]:
-        is_elsewhere = send != db.run
-        if is_elsewhere:
-            db.close()
+        if send is None:
+            yield from steps
+            return
+        db.close()
         yield from map(sending, steps)
-        if is_elsewhere:
-            db.open()
+        db.open()
 
     db.run(f"CREATE TABLE orders AS {orders_sql(size)}")
     yield from sent(_STATEMENTS)
@@ -66,7 +66,7 @@ def _main_statements(
 
 
 def python(db: Client, size: int) -> Iterator[Step]:
-    return _main_statements(db, size, db.run)
+    return _main_statements(db, size)
 
 
 def python_start(db: Client, size: int) -> Iterator[Step]:
