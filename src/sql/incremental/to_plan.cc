@@ -230,7 +230,8 @@ class Planner {
           return read->GetReturnType().IsNested();
         });
     op->any_join = original.any_join;
-    op->propagate_null_values = original.propagate_null_values;
+    // That shortcut is judged by projections, of which this plan has fewer than the original.
+    op->propagate_null_values = false;
     if (!conditions.empty()) op->condition = std::move(conditions[0].JoinExpressionReference());
     for (const ExpressionPtr& column : Bound(join.operands, bindings)) {
       op->correlated_columns.AddColumnToBack(
@@ -270,7 +271,10 @@ class Planner {
       case Kind::kValues:
         return AddValues(relation, plan);
       case Kind::kAggregate:
-        return AddAggregate(relation.groups, made, plan);
+        AddAggregate(relation.groups, made, plan);
+        // DuckDB gives a correlated count its zero in the operator above.
+        if (!relation.outer.empty()) Project(plan, AsTheyAre(wanted));
+        return;
       case Kind::kDistinctOn:
         return AddDistinct(relation, plan);
       case Kind::kOrder:
