@@ -163,11 +163,13 @@ void ColumnRefresh::ComputeFragment(Transaction& transaction, FragmentWork& work
       work.results.Add(std::move(batch));
     });
     goes_on = !queue.empty() && has_time();
-    // Python's results are written by whichever transaction comes to publish them.
-    if (python_rows ||
-        (goes_on && work.results.unwritten_bytes() < static_cast<int64_t>(kFragmentBytes)))
-      continue;
-    work.results.Write(transaction.Files(table_), outputs_);
+    std::unique_lock lock(results_mutex_);
+    if (goes_on && work.results.unwritten_bytes() < static_cast<int64_t>(kFragmentBytes)) continue;
+    FragmentResults results = std::exchange(work.results, FragmentResults(work.fragment));
+    lock.unlock();
+    results.Write(transaction, table_, outputs_);
+    lock.lock();
+    written_.push_back(std::move(results));
   }
 }
 
@@ -218,7 +220,7 @@ BatchResults ColumnRefresh::ComputeCells(const CellReader& reader, const Fragmen
 
 std::vector<FragmentResults> ColumnRefresh::TakeResults() {
   std::scoped_lock lock(results_mutex_);
-  std::vector<FragmentResults> taken;
+  std::vector<FragmentResults> taken = std::exchange(written_, {});
   for (FragmentWork& work : works_) {
     if (work.results.finished.empty()) continue;
     taken.push_back(std::exchange(work.results, FragmentResults(work.fragment)));
@@ -227,16 +229,13 @@ std::vector<FragmentResults> ColumnRefresh::TakeResults() {
 }
 
 void ColumnRefresh::Publish(Transaction& transaction, std::vector<FragmentResults> finished) {
-  if (function_->BatchRows()) {
-    transaction.store().threads().ForEach(
-        finished.size(), [&](size_t i) { finished[i].Write(transaction.Files(table_), outputs_); });
-  }
   const CellReader& reader = transaction.store().reader();
   Draft& draft = transaction.Edit(table_, Operation::kRefresh);
   RowIdSet published;
   std::map<FieldId, RowIdSet> changed;
   std::vector<RowError> errors;
-  for (const FragmentResults& work : finished) {
+  for (FragmentResults& work : finished) {
+    work.Write(transaction, table_, outputs_);
     const Fragment& fragment = *work.fragment;
     Indices failed_positions;
     for (const auto& [position, message] : work.failures) failed_positions.push_back(position);
@@ -244,7 +243,10 @@ void ColumnRefresh::Publish(Transaction& transaction, std::vector<FragmentResult
     std::vector<RowId> failed_ids = reader.ReadIds(fragment, failed);
     RowIdSet rows = reader.IdsOf(fragment, work.finished);
 
-    for (const Overlay& overlay : work.overlays) draft.Attach(fragment.id(), overlay);
+    if (work.overlay) {
+      transaction.Files(table_).writer.Adopt(*work.writer);
+      draft.Attach(fragment.id(), *work.overlay);
+    }
     for (const Field* output : outputs_) {
       auto failure = work.failures.begin();
       for (RowId row : failed_ids) errors.push_back({output->id, row, job_, (failure++)->second});

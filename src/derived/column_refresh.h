@@ -79,6 +79,7 @@ class ColumnRefresh {
   std::chrono::steady_clock::time_point round_end_;
   std::vector<FragmentWork> works_;
   std::mutex results_mutex_;
+  std::vector<FragmentResults> written_;
   int64_t rows_total_ = 0;
   int64_t rows_done_ = 0;
   int64_t rows_failed_ = 0;

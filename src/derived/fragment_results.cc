@@ -14,15 +14,15 @@ void FragmentResults::Add(BatchResults batch) {
   unwritten_[batch.evaluated.Min()] = std::move(batch.values);
 }
 
-void FragmentResults::Write(TableFiles files, const Fields& outputs) {
+void FragmentResults::Write(const Transaction& transaction, ObjectId table, const Fields& outputs) {
   if (unwritten_.empty()) return;
   std::vector<std::vector<ArrayPtr>> columns(outputs.size());
   for (const auto& [first, values] : std::exchange(unwritten_, {})) {
     for (size_t i = 0; i < values.size(); ++i) columns[i].push_back(values[i]);
   }
-  unwritten_bytes_ = 0;
-  overlays.push_back(
-      files.WriteOverlay(std::exchange(unwritten_positions_, {}), outputs, std::move(columns)));
+  writer = std::make_unique<FileWriter>(transaction.store().file_system(), transaction.sequence());
+  TableFiles files{transaction.store(), *writer, table};
+  overlay = files.WriteOverlay(unwritten_positions_, outputs, std::move(columns));
 }
 
 }  // namespace upwell

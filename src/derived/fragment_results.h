@@ -24,14 +24,16 @@ class FragmentResults {
   // In any order.
   void Add(BatchResults batch);
   int64_t unwritten_bytes() const { return unwritten_bytes_; }
-  // Turns the values that are still in memory into an overlay.
-  void Write(TableFiles files, const Fields& outputs);
+  // Turns the values into an overlay, once they are all in.
+  void Write(const Transaction& transaction, ObjectId table, const Fields& outputs);
 
   FragmentPtr fragment;
   Bitmap finished;
   std::map<FieldId, Bitmap> unchanged;
   Failures failures;
-  std::vector<Overlay> overlays;
+  std::optional<Overlay> overlay;
+  // Holds the overlay's file until some transaction publishes it.
+  std::unique_ptr<FileWriter> writer;
 
  private:
   Bitmap unwritten_positions_;

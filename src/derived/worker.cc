@@ -10,8 +10,10 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <csignal>
 #include <cstring>
+#include <span>
 #include <system_error>
 #include <utility>
 
@@ -130,17 +132,29 @@ void Worker::Transfer(int64_t size, int16_t readiness, const Patience& patience,
   }
 }
 
-void Worker::Send(const Frame& frame, const Patience& patience) {
-  auto write = [&](const char* bytes, int64_t size) {
-    Transfer(size, POLLOUT, patience, [&](int64_t done) {
-      return send(socket_.number, bytes + done, size - done, MSG_DONTWAIT | MSG_NOSIGNAL);
-    });
-  };
-  int64_t size = frame.bytes->size();
-  Header header = {static_cast<char>(frame.kind)};
+void Worker::Send(Kind kind, const arrow::BufferVector& pieces, const Patience& patience) {
+  Header header = {static_cast<char>(kind)};
+  std::vector<iovec> parts = {{header.data(), sizeof(header)}};
+  int64_t size = 0;
+  for (const std::shared_ptr<arrow::Buffer>& piece : pieces) {
+    size += piece->size();
+    // Sending does not write to it.
+    parts.push_back(
+        {const_cast<uint8_t*>(piece->data()), static_cast<size_t>(piece->size())});  // NOLINT
+  }
   std::memcpy(&header[1], &size, sizeof(size));
-  write(header.data(), sizeof(header));
-  write(frame.bytes->data_as<char>(), size);
+  std::span<iovec> left = parts;
+  Transfer(size + std::ssize(header), POLLOUT, patience, [&](int64_t /*done*/) {
+    msghdr message{.msg_iov = left.data(), .msg_iovlen = std::min<size_t>(left.size(), IOV_MAX)};
+    ssize_t sent = sendmsg(socket_.number, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+    for (size_t rest = std::max<ssize_t>(sent, 0); rest > 0;) {
+      size_t count = std::min(rest, left[0].iov_len);
+      left[0] = {static_cast<char*>(left[0].iov_base) + count, left[0].iov_len - count};
+      if (left[0].iov_len == 0) left = left.subspan(1);
+      rest -= count;
+    }
+    return sent;
+  });
 }
 
 Worker::Frame Worker::Receive(const Patience& patience) {

@@ -47,7 +47,7 @@ class Worker {
   Worker& operator=(const Worker&) = delete;
   ~Worker();
 
-  void Send(const Frame& frame, const Patience& patience);
+  void Send(Kind kind, const arrow::BufferVector& pieces, const Patience& patience);
   Frame Receive(const Patience& patience);
   // Whether a worker that has nothing to do is still there.
   bool IsWaiting() const;

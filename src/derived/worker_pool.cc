@@ -8,7 +8,6 @@
 
 #include "base/text.h"
 #include "storage/arrow_status.h"
-#include "storage/buffer_pool.h"
 
 namespace upwell {
 namespace {
@@ -30,14 +29,33 @@ std::string ChoosePython(std::string python) {
   return named != nullptr ? named : "python3";
 }
 
-std::shared_ptr<arrow::Buffer> ToStream(const arrow::RecordBatch& batch) {
-  constexpr int64_t kFramingBytes = 4096;
-  auto sink = Unwrap(arrow::io::BufferOutputStream::Create(
-      ByteSize(batch.columns()) + kFramingBytes, BufferPool()));
-  auto writer = Unwrap(arrow::ipc::MakeStreamWriter(sink, batch.schema()));
+// Keeps the buffers written to it, and copies only the framing.
+class Pieces : public arrow::io::OutputStream {
+ public:
+  arrow::Status Write(const void* bytes, int64_t size) override {
+    return Write(
+        arrow::Buffer::FromString({static_cast<const char*>(bytes), static_cast<size_t>(size)}));
+  }
+  arrow::Status Write(const std::shared_ptr<arrow::Buffer>& bytes) override {
+    position_ += buffers.emplace_back(bytes)->size();
+    return arrow::Status::OK();
+  }
+  arrow::Result<int64_t> Tell() const override { return position_; }
+  arrow::Status Close() override { return arrow::Status::OK(); }
+  bool closed() const override { return false; }
+
+  arrow::BufferVector buffers;
+
+ private:
+  int64_t position_ = 0;
+};
+
+arrow::BufferVector ToStream(const arrow::RecordBatch& batch) {
+  Pieces sink;
+  auto writer = Unwrap(arrow::ipc::MakeStreamWriter(&sink, batch.schema()));
   Check(writer->WriteRecordBatch(batch));
   Check(writer->Close());
-  return Unwrap(sink->Finish());
+  return std::move(sink.buffers);
 }
 
 // The values, and then the errors if there were any.
@@ -161,8 +179,8 @@ std::unique_ptr<Worker> WorkerPool::Load(const WorkerCall& call) {
     auto worker = std::make_unique<Worker>(command_);
     Worker::Patience patience{call.monitor};
     auto schema = arrow::schema({arrow::field("result", call.result_type)});
-    worker->Send({Kind::kLoad, std::make_shared<arrow::Buffer>(call.function.code)}, patience);
-    worker->Send({Kind::kResultType, Unwrap(arrow::ipc::SerializeSchema(*schema))}, patience);
+    worker->Send(Kind::kLoad, {std::make_shared<arrow::Buffer>(call.function.code)}, patience);
+    worker->Send(Kind::kResultType, {Unwrap(arrow::ipc::SerializeSchema(*schema))}, patience);
     Worker::Frame reply = worker->Receive(patience);
     if (reply.kind == Kind::kReady) {
       store_.functions().NoteLoad(call.function.fingerprint, /*failed=*/false);
@@ -188,7 +206,7 @@ Worker::Frame WorkerPool::Exchange(const WorkerCall& call, const arrow::RecordBa
     Seconds others(kSlack * lease.ExpectedSeconds(rows - 1));
     patience.deadline = start + *call.row_timeout + std::chrono::duration_cast<Duration>(others);
   }
-  lease.worker->Send({Kind::kCall, ToStream(arguments)}, patience);
+  lease.worker->Send(Kind::kCall, ToStream(arguments), patience);
   Worker::Frame reply = lease.worker->Receive(patience);
   if (reply.kind != Kind::kValues) FailToLoad(call.function, reply.bytes->ToString());
   lease.HandBack(rows, steady_clock::now() - start);

@@ -25,7 +25,9 @@ class LocalFile : public WritableFile {
       if (written > 0) bytes = bytes.subspan(written);
     }
   }
-  void SyncAndClose() override { file_.Sync(); }
+  // Only a hint: Sync() reports whatever goes wrong.
+  void Finish() override { sync_file_range(file_.number(), 0, 0, SYNC_FILE_RANGE_WRITE); }
+  void Sync() override { file_.Sync(); }
 
  private:
   Descriptor file_;

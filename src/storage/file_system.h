@@ -13,8 +13,10 @@ class WritableFile {
  public:
   virtual ~WritableFile() = default;
   virtual void Write(std::span<const uint8_t> bytes) = 0;
+  // After the last write. The file can then be read, and starts on its way to the disk.
+  virtual void Finish() = 0;
   // Makes the contents durable. The name is durable after FileSystem::SyncDirectory.
-  virtual void SyncAndClose() = 0;
+  virtual void Sync() = 0;
 };
 
 // All access to data files. Paths are relative to the data directory and have the form

@@ -9,6 +9,7 @@
 #include <bit>
 #include <cinttypes>
 #include <cstdio>
+#include <utility>
 
 #include "storage/arrow_status.h"
 #include "storage/parquet.h"
@@ -19,6 +20,8 @@ namespace {
 constexpr int64_t kInlineBytes = 32 << 10;
 constexpr uint64_t kGroupRows = 64 << 10;
 constexpr uint64_t kGroupBytes = 16 << 20;
+// Syncing later lets the disk work meanwhile, but each file keeps a descriptor until then.
+constexpr size_t kMaxUnsyncedFiles = 16;
 
 std::string Hex(int64_t number) {
   std::string digits(16, '0');
@@ -104,12 +107,46 @@ DataFilePtr FileWriter::Write(ObjectId table, std::vector<ColumnValues> columns)
     unsynced_folders_.insert(FolderOf(table));
   }
   WriteParquet(columns, *output, *file);
-  output->SyncAndClose();
+  output->Finish();
+  {
+    std::scoped_lock lock(mutex_);
+    unsynced_files_.push_back(std::move(output));
+  }
+  SyncAllBut(kMaxUnsyncedFiles);
   return file;
 }
 
-void FileWriter::SyncDirectories() {
+void FileWriter::SyncAllBut(size_t count) {
+  for (std::unique_lock lock(mutex_); unsynced_files_.size() > count; lock.lock()) {
+    std::unique_ptr<WritableFile> oldest = std::move(unsynced_files_.front());
+    unsynced_files_.pop_front();
+    lock.unlock();
+    try {
+      oldest->Sync();
+    } catch (const StorageError&) {
+      // It may belong to an earlier statement, whose work a commit must then not rely on.
+      lock.lock();
+      sync_failure_ = std::current_exception();
+      throw;
+    }
+  }
+}
+
+void FileWriter::Adopt(FileWriter& other) {
+  {
+    std::scoped_lock lock(mutex_, other.mutex_);
+    std::ranges::move(std::exchange(other.paths_, {}), std::back_inserter(paths_));
+    std::ranges::move(std::exchange(other.unsynced_files_, {}),
+                      std::back_inserter(unsynced_files_));
+    unsynced_folders_.merge(other.unsynced_folders_);
+  }
+  SyncAllBut(kMaxUnsyncedFiles);
+}
+
+void FileWriter::Sync() {
+  SyncAllBut(0);
   std::scoped_lock lock(mutex_);
+  if (sync_failure_) std::rethrow_exception(sync_failure_);
   for (const std::string& folder : unsynced_folders_) file_system_.SyncDirectory(folder);
   unsynced_folders_.clear();
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+#include <exception>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -36,8 +38,10 @@ class FileWriter {
   DataFilePtr Write(ObjectId table, std::vector<ColumnValues> columns);
   bool HasFiles();
 
-  // Makes the names of the files written so far durable.
-  void SyncDirectories();
+  // Takes over the files that another writer has finished.
+  void Adopt(FileWriter& other);
+  // Makes the files written so far durable, with their names.
+  void Sync();
   // For when a commit has landed, or may have.
   void Keep();
 
@@ -46,11 +50,15 @@ class FileWriter {
   static std::optional<Sequence> PinnedSequenceOf(const std::string& path);
 
  private:
+  void SyncAllBut(size_t count);
+
   FileSystem& file_system_;
   Sequence pinned_;
   std::mutex mutex_;
   std::vector<std::string> paths_;
+  std::deque<std::unique_ptr<WritableFile>> unsynced_files_;
   std::set<std::string> unsynced_folders_;
+  std::exception_ptr sync_failure_;
 };
 
 }  // namespace upwell

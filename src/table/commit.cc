@@ -66,7 +66,7 @@ void Transaction::Commit() {
   // Catching up can mean writing files, so a large change does most of it before taking the lock.
   if (files_.HasFiles()) {
     CatchUp(store_.Sync());
-    files_.SyncDirectories();
+    files_.Sync();
   }
   DatabaseState head;
   Sequence sequence{};
@@ -98,7 +98,7 @@ void Transaction::Commit() {
       }
       WriteSequence(sql, sequence);
       for (const Epilogue& epilogue : work_.epilogues) epilogue(sql, tables);
-      files_.SyncDirectories();
+      files_.Sync();
     });
   } catch (const CommitUnknownError&) {
     files_.Keep();
