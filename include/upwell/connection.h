@@ -11,6 +11,7 @@
 #include "upwell/function.h"
 #include "upwell/job.h"
 #include "upwell/result.h"
+#include "upwell/user.h"
 #include "upwell/value.h"
 
 namespace arrow {
@@ -31,6 +32,17 @@ struct TableInfo {
   int64_t version = 0;
 };
 
+// What a statement would take and give. Types are as SQL spells them.
+struct StatementInfo {
+  std::string command;  // As Result::command.
+  // Empty where the statement does not settle it.
+  std::vector<std::string> parameter_types;
+  // Those of its Result, except that a count of rows changed is left out.
+  std::vector<Column> columns;
+};
+
+enum class TransactionState { kIdle, kOpen, kFailed };
+
 // One session: a transaction, a current collection and registered data. Calls from several threads
 // take turns. Every call throws upwell::Error on failure. Table names are read as SQL reads them.
 class Connection {
@@ -42,7 +54,24 @@ class Connection {
   Result Execute(std::string_view sql, const Parameters& parameters = {});
   // Runs one statement for each set of parameters, all in one transaction. Returns rows changed.
   int64_t ExecuteMany(std::string_view sql, const std::vector<Parameters>& parameter_sets);
+  // Plans one statement and does not run it. The first parameters will have `parameter_types`,
+  // where those are not empty.
+  StatementInfo Describe(std::string_view sql,
+                         const std::vector<std::string>& parameter_types = {});
+
   bool InTransaction() const;
+  // A batch's own transaction counts as idle.
+  TransactionState transaction_state() const;
+  // The statements between these two share a transaction, like PostgreSQL's implicit one. An error
+  // rolls it back, BEGIN makes it an ordinary one, and EndBatch commits it otherwise. A statement
+  // that cannot run in a transaction, such as REFRESH, commits those before it.
+  void BeginBatch();
+  void EndBatch();
+  // Treats a failure outside any call, such as one in reading a Result, as a statement's.
+  void FailTransaction();
+
+  // As of now. Nothing once the user has been dropped, when every statement is refused too.
+  std::optional<User> CurrentUser() const;
 
   // Makes `data` readable by this connection's queries under `name`, without copying it.
   void Register(const std::string& name, std::shared_ptr<arrow::Table> data);

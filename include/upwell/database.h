@@ -3,11 +3,13 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "upwell/clock.h"
 #include "upwell/connection.h"
 #include "upwell/options.h"
+#include "upwell/user.h"
 
 namespace upwell {
 
@@ -27,7 +29,16 @@ class Database {
   // Whether opening made a new database.
   bool was_created() const;
 
+  // A session with an admin's rights, for whoever opened the directory.
   Connection Connect();
+  // Throws PermissionDeniedError if there is no such user.
+  Connection Connect(const SessionOptions& options);
+
+  bool HasUsers();
+  // For a name that no user has, a steady verifier that no password matches, so that logging in
+  // does not tell which names exist. A new password always makes a new verifier.
+  PasswordVerifier VerifierOf(std::string_view user);
+  bool CheckPassword(std::string_view user, std::string_view password);
 
   // Reads every file and checks every invariant. Returns one message for each fault.
   std::vector<std::string> Verify();

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 namespace upwell {
 
@@ -21,20 +23,23 @@ enum class ErrorKind {
 
 class Error : public std::runtime_error {
  public:
-  Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+  // `sqlstate` is given where PostgreSQL has a finer code than that of the kind.
+  Error(ErrorKind kind, const std::string& message, std::string_view sqlstate = {});
 
   ErrorKind kind() const { return kind_; }
-  // The five-character code that PostgreSQL uses for this class of error.
-  const char* sqlstate() const;
+  // The five-character code that PostgreSQL uses for this error.
+  const char* sqlstate() const { return sqlstate_.data(); }
 
  private:
   ErrorKind kind_;
+  std::array<char, 6> sqlstate_{};
 };
 
 template <ErrorKind Kind>
 class ErrorOfKind : public Error {
  public:
-  explicit ErrorOfKind(const std::string& message) : Error(Kind, message) {}
+  explicit ErrorOfKind(const std::string& message, std::string_view sqlstate = {})
+      : Error(Kind, message, sqlstate) {}
 };
 
 using InvalidStatementError = ErrorOfKind<ErrorKind::kInvalidStatement>;
@@ -49,6 +54,7 @@ using InterruptedError = ErrorOfKind<ErrorKind::kInterrupted>;
 using TimedOutError = ErrorOfKind<ErrorKind::kTimedOut>;
 
 // Throws the class that belongs to `kind`.
-[[noreturn]] void ThrowError(ErrorKind kind, const std::string& message);
+[[noreturn]] void ThrowError(ErrorKind kind, const std::string& message,
+                             std::string_view sqlstate = {});
 
 }  // namespace upwell

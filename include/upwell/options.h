@@ -27,4 +27,12 @@ struct Options {
   std::shared_ptr<FileSystem> file_system;
 };
 
+struct SessionOptions {
+  // The session has this user's rights. The caller has made sure who it is.
+  std::string user;
+  // Follow PostgreSQL where its clients rely on it. Its catalog can be queried. After an error in a
+  // transaction, only ending it works. A needless BEGIN, COMMIT or ROLLBACK gives just a notice.
+  bool postgres = false;
+};
+
 }  // namespace upwell

@@ -29,6 +29,10 @@ class Result {
 
   // Empty for a statement that returns nothing, such as DROP TABLE.
   const std::vector<Column>& columns() const;
+  // The kind of statement, as in a PostgreSQL command tag without its count: SELECT, INSERT, CREATE
+  // TABLE, COMMIT. It is ROLLBACK for the COMMIT of a failed transaction, and empty for no
+  // statement.
+  const std::string& command() const;
   // Set for a statement that writes rows, whose one result row holds the same count.
   std::optional<int64_t> rows_changed() const;
   // Things the user should know that are not errors. Complete once the rows have been read.

@@ -8,4 +8,5 @@
 #include "upwell/job.h"
 #include "upwell/options.h"
 #include "upwell/result.h"
+#include "upwell/user.h"
 #include "upwell/value.h"

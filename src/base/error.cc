@@ -1,9 +1,10 @@
 #include "upwell/error.h"
 
 namespace upwell {
+namespace {
 
-const char* Error::sqlstate() const {
-  switch (kind_) {
+std::string_view SqlStateOf(ErrorKind kind) {
+  switch (kind) {
     case ErrorKind::kInvalidStatement:
       return "42000";
     case ErrorKind::kData:
@@ -27,30 +28,37 @@ const char* Error::sqlstate() const {
   return "XX000";
 }
 
-void ThrowError(ErrorKind kind, const std::string& message) {
+}  // namespace
+
+Error::Error(ErrorKind kind, const std::string& message, std::string_view sqlstate)
+    : std::runtime_error(message), kind_(kind) {
+  (sqlstate.empty() ? SqlStateOf(kind) : sqlstate).copy(sqlstate_.data(), sqlstate_.size() - 1);
+}
+
+void ThrowError(ErrorKind kind, const std::string& message, std::string_view sqlstate) {
   switch (kind) {
     case ErrorKind::kInvalidStatement:
-      throw InvalidStatementError(message);
+      throw InvalidStatementError(message, sqlstate);
     case ErrorKind::kData:
-      throw DataError(message);
+      throw DataError(message, sqlstate);
     case ErrorKind::kPermissionDenied:
-      throw PermissionDeniedError(message);
+      throw PermissionDeniedError(message, sqlstate);
     case ErrorKind::kConflict:
-      throw ConflictError(message);
+      throw ConflictError(message, sqlstate);
     case ErrorKind::kLimit:
-      throw LimitError(message);
+      throw LimitError(message, sqlstate);
     case ErrorKind::kStorage:
-      throw StorageError(message);
+      throw StorageError(message, sqlstate);
     case ErrorKind::kCommitUnknown:
-      throw CommitUnknownError(message);
+      throw CommitUnknownError(message, sqlstate);
     case ErrorKind::kJobFailed:
-      throw JobFailedError(message);
+      throw JobFailedError(message, sqlstate);
     case ErrorKind::kInterrupted:
-      throw InterruptedError(message);
+      throw InterruptedError(message, sqlstate);
     case ErrorKind::kTimedOut:
-      throw TimedOutError(message);
+      throw TimedOutError(message, sqlstate);
   }
-  throw Error(kind, message);
+  throw Error(kind, message, sqlstate);
 }
 
 }  // namespace upwell
