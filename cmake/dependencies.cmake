@@ -46,6 +46,12 @@ function(upwell_fetch_conda_package folder requirement)
              --override-channels --channel conda-forge "${requirement}")
 endfunction()
 
+function(upwell_conda_headers target package version)
+  upwell_cached(folder ${package}-${version} upwell_fetch_conda_package ${package}=${version})
+  add_library(${target} INTERFACE IMPORTED)
+  target_include_directories(${target} INTERFACE "${folder}/include")
+endfunction()
+
 # A library that is shipped beside ours, under the name that the loader asks for.
 function(upwell_bundle target library include_folder)
   add_library(${target} SHARED IMPORTED)
@@ -117,19 +123,38 @@ endif()
 # Never bundled: two copies of SQLite in one process would drop each other's file locks.
 find_package(SQLite3 3.35 QUIET)
 if(NOT SQLite3_FOUND)
-  upwell_cached(sqlite_folder sqlite-3.54.1 upwell_fetch_conda_package libsqlite=3.54.1)
+  upwell_conda_headers(SQLite::SQLite3 libsqlite 3.54.1)
   find_library(UPWELL_SQLITE NAMES libsqlite3.so.0 REQUIRED)
-  add_library(SQLite::SQLite3 INTERFACE IMPORTED)
-  target_include_directories(SQLite::SQLite3 INTERFACE "${sqlite_folder}/include")
   target_link_libraries(SQLite::SQLite3 INTERFACE "${UPWELL_SQLITE}")
+endif()
+
+# Never bundled, so that the system's security updates reach it.
+find_package(OpenSSL 3 QUIET)
+if(NOT OpenSSL_FOUND)
+  upwell_conda_headers(OpenSSL::Crypto openssl 3.0.20)
+  find_library(UPWELL_LIBCRYPTO NAMES libcrypto.so.3 REQUIRED)
+  find_library(UPWELL_LIBSSL NAMES libssl.so.3 REQUIRED)
+  target_link_libraries(OpenSSL::Crypto INTERFACE "${UPWELL_LIBCRYPTO}")
+  add_library(OpenSSL::SSL INTERFACE IMPORTED)
+  target_link_libraries(OpenSSL::SSL INTERFACE "${UPWELL_LIBSSL}" OpenSSL::Crypto)
 endif()
 
 if(UPWELL_CLI)
   find_package(CLI11 2.3 QUIET CONFIG)
   if(NOT CLI11_FOUND)
-    upwell_cached(cli11_folder cli11-2.7.2 upwell_fetch_conda_package cli11=2.7.2)
-    add_library(CLI11::CLI11 INTERFACE IMPORTED)
-    target_include_directories(CLI11::CLI11 INTERFACE "${cli11_folder}/include")
+    upwell_conda_headers(CLI11::CLI11 cli11 2.7.2)
+  endif()
+
+  find_package(nlohmann_json 3.11 QUIET CONFIG)
+  if(NOT nlohmann_json_FOUND)
+    upwell_conda_headers(nlohmann_json::nlohmann_json nlohmann_json 3.12.0)
+  endif()
+
+  # Its interface changes between minor versions, and its package accepts only the one asked for.
+  find_package(httplib 0.43 QUIET CONFIG COMPONENTS OpenSSL)
+  if(NOT httplib_FOUND)
+    upwell_conda_headers(httplib::httplib cpp-httplib 0.43.2)
+    target_compile_definitions(httplib::httplib INTERFACE CPPHTTPLIB_OPENSSL_SUPPORT)
   endif()
 
   find_package(PkgConfig QUIET)

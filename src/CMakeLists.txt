@@ -2,7 +2,8 @@
 file(GLOB core_sources CONFIGURE_DEPENDS base/*.cc storage/*.cc catalog/*.cc table/*.cc
      derived/*.cc jobs/*.cc)
 add_library(upwell_core OBJECT ${core_sources})
-target_link_libraries(upwell_core PRIVATE upwell::arrow roaring::roaring SQLite::SQLite3)
+target_link_libraries(upwell_core PRIVATE upwell::arrow roaring::roaring SQLite::SQLite3
+                      OpenSSL::Crypto)
 target_precompile_headers(upwell_core PRIVATE <arrow/array.h> <arrow/chunked_array.h> <filesystem>
                           <future> <map> <set>)
 
