@@ -3,7 +3,7 @@
 #include <mutex>
 #include <optional>
 
-#include "server/postgres/socket.h"
+#include "server/socket.h"
 #include "upwell/connection.h"
 
 namespace upwell::server::postgres {

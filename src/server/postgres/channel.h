@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "server/postgres/socket.h"
+#include "server/socket.h"
 #include "upwell/error.h"
 
 namespace upwell::server::postgres {

@@ -1,4 +1,4 @@
-#include "server/postgres/socket.h"
+#include "server/socket.h"
 
 #include <netdb.h>
 #include <netinet/tcp.h>
@@ -11,7 +11,7 @@
 
 #include "upwell/error.h"
 
-namespace upwell::server::postgres {
+namespace upwell::server {
 namespace {
 
 void SetOption(const Descriptor& socket, int level, int name, int value) {
@@ -78,4 +78,4 @@ Descriptor Accept(const Descriptor& listening) {
 
 std::string PeerAddressOf(const Descriptor& socket) { return AddressOf(socket, getpeername).first; }
 
-}  // namespace upwell::server::postgres
+}  // namespace upwell::server

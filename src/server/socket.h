@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-namespace upwell::server::postgres {
+namespace upwell::server {
 
 using Deadline = std::chrono::steady_clock::time_point;
 Deadline After(double seconds);
@@ -33,4 +33,4 @@ int PortOf(const Descriptor& socket);
 Descriptor Accept(const Descriptor& listening);
 std::string PeerAddressOf(const Descriptor& socket);
 
-}  // namespace upwell::server::postgres
+}  // namespace upwell::server
