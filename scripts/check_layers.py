@@ -11,7 +11,16 @@ from includes import ROOT, includes, resolve
 LAYERS = ["base", "storage", "catalog", "table", "derived", "jobs", "sql", "api"]
 FRONT_ENDS = ["cli", "python", "server"]
 # Public headers that hold only plain types, which every layer shares.
-BASE_HEADERS = ["clock.h", "error.h", "function.h", "job.h", "options.h", "value.h"]
+BASE_HEADERS = [
+    "clock.h",
+    "error.h",
+    "function.h",
+    "job.h",
+    "options.h",
+    "statement.h",
+    "user.h",
+    "value.h",
+]
 
 
 def layer_of(file: Path) -> str:

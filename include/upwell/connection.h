@@ -11,6 +11,7 @@
 #include "upwell/function.h"
 #include "upwell/job.h"
 #include "upwell/result.h"
+#include "upwell/statement.h"
 #include "upwell/user.h"
 #include "upwell/value.h"
 
@@ -31,17 +32,6 @@ struct TableInfo {
   bool is_view = false;
   int64_t version = 0;
 };
-
-// What a statement would take and give. Types are as SQL spells them.
-struct StatementInfo {
-  std::string command;  // As Result::command.
-  // Empty where the statement does not settle it.
-  std::vector<std::string> parameter_types;
-  // Those of its Result, except that a count of rows changed is left out.
-  std::vector<Column> columns;
-};
-
-enum class TransactionState { kIdle, kOpen, kFailed };
 
 // One session: a transaction, a current collection and registered data. Calls from several threads
 // take turns. Every call throws upwell::Error on failure. Table names are read as SQL reads them.

@@ -30,8 +30,8 @@ struct Options {
 struct SessionOptions {
   // The session has this user's rights. The caller has made sure who it is.
   std::string user;
-  // Follow PostgreSQL where its clients rely on it. Its catalog can be queried. After an error in a
-  // transaction, only ending it works. A needless BEGIN, COMMIT or ROLLBACK gives just a notice.
+  // Follow PostgreSQL where its clients rely on it. After an error in a transaction, only ending it
+  // works. A needless BEGIN, COMMIT or ROLLBACK gives just a notice.
   bool postgres = false;
 };
 

@@ -8,5 +8,6 @@
 #include "upwell/job.h"
 #include "upwell/options.h"
 #include "upwell/result.h"
+#include "upwell/statement.h"
 #include "upwell/user.h"
 #include "upwell/value.h"

@@ -1,12 +1,14 @@
 #include "upwell/connection.h"
 
 #include "jobs/on_demand.h"
+#include "sql/describe.h"
 #include "sql/engine.h"
 #include "sql/errors.h"
 #include "sql/parse/names.h"
 #include "sql/session.h"
 #include "sql/statements/functions.h"
 #include "sql/statements/loading.h"
+#include "sql/statements/statements.h"
 
 namespace upwell {
 namespace {
@@ -65,7 +67,25 @@ int64_t Connection::ExecuteMany(std::string_view sql,
   return rows;
 }
 
+StatementInfo Connection::Describe(std::string_view sql,
+                                   const std::vector<std::string>& parameter_types) {
+  StatementInfo info;
+  AsStatement(*session_,
+              [&] { info = sql::DescribeStatement(*session_, std::string(sql), parameter_types); });
+  return info;
+}
+
 bool Connection::InTransaction() const { return session_->InTransaction(); }
+
+TransactionState Connection::transaction_state() const { return session_->transaction_state(); }
+
+void Connection::BeginBatch() { session_->BeginBatch(); }
+
+void Connection::EndBatch() { session_->EndBatch(); }
+
+void Connection::FailTransaction() { session_->FailTransaction(); }
+
+std::optional<User> Connection::CurrentUser() const { return session_->CurrentUser(); }
 
 void Connection::Register(const std::string& name, std::shared_ptr<arrow::Table> data) {
   AsStatement(*session_, [&] {
@@ -127,7 +147,7 @@ Result Connection::Export(std::string_view table, const std::string& file) {
 TableInfo Connection::DescribeTable(std::string_view table) {
   TableInfo info;
   AsStatement(*session_, [&] {
-    ObjectPtr object = sql::RequireRows(session_->client(), NameOf(table));
+    ObjectPtr object = sql::RequireRows(session_->client(), NameOf(table), Role::kReader);
     info = {object->name.ToString(), object->name.ToSql(),
             object->kind == ObjectKind::kMaterializedView,
             Number(session_->transaction().Table(object->id)->version)};
@@ -137,13 +157,14 @@ TableInfo Connection::DescribeTable(std::string_view table) {
 
 Job Connection::GetJob(int64_t id) {
   Job job;
-  AsStatement(*session_, [&] { job = session_->engine().runner().registry().Get(JobId{id}); });
+  AsStatement(*session_, [&] { job = sql::RequireJob(*session_, JobId{id}, Role::kReader); });
   return job;
 }
 
 Job Connection::WaitForJob(int64_t id, std::optional<Duration> timeout) {
   Job job;
   AsStatement(*session_, [&] {
+    sql::RequireJob(*session_, JobId{id}, Role::kReader);
     session_->ReleaseSnapshot();
     session_->job_listener()(JobId{id});
     job = upwell::WaitForJob(session_->engine().runner().registry(), JobId{id}, timeout,
@@ -155,7 +176,7 @@ Job Connection::WaitForJob(int64_t id, std::optional<Duration> timeout) {
 void Connection::WaitUntilFresh(std::string_view table, std::optional<Duration> timeout) {
   AsStatement(*session_, [&] {
     session_->RequireNoTransaction("Waiting for freshness");
-    ObjectId id = sql::RequireRows(session_->client(), NameOf(table))->id;
+    ObjectId id = sql::RequireRows(session_->client(), NameOf(table), Role::kReader)->id;
     session_->ReleaseSnapshot();
     upwell::WaitUntilFresh(session_->engine().store(), id, timeout, session_->monitor(),
                            session_->job_listener());

@@ -1,5 +1,6 @@
 #include "upwell/database.h"
 
+#include "catalog/password.h"
 #include "sql/engine.h"
 #include "sql/errors.h"
 #include "sql/session.h"
@@ -15,6 +16,20 @@ Database::~Database() { Close(); }
 bool Database::was_created() const { return engine_->store().catalog().was_created(); }
 
 Connection Database::Connect() { return Connection(engine_->Connect()); }
+
+Connection Database::Connect(const SessionOptions& options) {
+  return Connection(engine_->Connect(options));
+}
+
+bool Database::HasUsers() { return !engine_->NewestObjects()->OfKind(kUserKind).empty(); }
+
+PasswordVerifier Database::VerifierOf(std::string_view user) {
+  return upwell::VerifierOf(*engine_->NewestObjects(), user);
+}
+
+bool Database::CheckPassword(std::string_view user, std::string_view password) {
+  return Matches(VerifierOf(user), password);
+}
 
 std::vector<std::string> Database::Verify() {
   std::vector<std::string> faults;

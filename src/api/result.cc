@@ -11,6 +11,8 @@ Result::Result(std::shared_ptr<sql::Cursor> cursor) : cursor_(std::move(cursor))
 
 const std::vector<Column>& Result::columns() const { return cursor_->columns(); }
 
+const std::string& Result::command() const { return cursor_->command(); }
+
 std::optional<int64_t> Result::rows_changed() const { return cursor_->rows_changed(); }
 
 std::vector<std::string> Result::notices() const { return cursor_->notices().All(); }

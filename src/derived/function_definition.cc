@@ -27,7 +27,7 @@ std::vector<FunctionUse> ColumnsCalling(Transaction& transaction, const Object& 
     for (const Field* field : schema->Computed()) {
       for (const ObjectPtr& pinned : field->Recipe().pinned) {
         if (pinned->id != function.id) continue;
-        uses.push_back({Concat(table->name.ToString(), ".", field->name), pinned});
+        uses.push_back({Concat(table->name.ToString(), ".", field->name), pinned, table});
       }
     }
   }

@@ -38,6 +38,7 @@ inline constexpr std::string_view kCouldNotLoad = " could not be loaded by ";
 struct FunctionUse {
   std::string column;  // With its table's full name.
   ObjectPtr version;
+  ObjectPtr table;
 };
 std::vector<FunctionUse> ColumnsCalling(Transaction& transaction, const Object& function);
 

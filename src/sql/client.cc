@@ -11,6 +11,12 @@ constexpr const char* kStateKey = "upwell";
 
 struct ClientPointer : dd::ClientContextState {
   explicit ClientPointer(Client& owner) : client(owner) {}
+  // A plan that was kept may have been made with rights that the user has lost.
+  dd::RebindQueryInfo OnRebindPreparedStatement(dd::ClientContext& /*context*/,
+                                                dd::BindPreparedStatementCallbackInfo& /*info*/,
+                                                dd::RebindQueryInfo current) override {
+    return client.access().is_admin() ? current : dd::RebindQueryInfo::ATTEMPT_TO_REBIND;
+  }
   Client& client;
 };
 
@@ -39,10 +45,16 @@ Client::Client(Engine& engine, dd::DuckDB& database)
 
 Client::~Client() = default;
 
-Client& Client::Of(dd::ClientContext& context) {
+Client* Client::Find(dd::ClientContext& context) {
   auto pointer = context.registered_state->Get<ClientPointer>(kStateKey);
-  if (!pointer) throw dd::CatalogException("Only Upwell's own connections can read its tables");
-  return pointer->client;
+  return pointer ? &pointer->client : nullptr;
+}
+
+Client& Client::Of(dd::ClientContext& context) {
+  Client* client = Find(context);
+  if (client == nullptr)
+    throw dd::CatalogException("Only Upwell's own connections can read its tables");
+  return *client;
 }
 
 Transaction& Client::transaction() const { return *transaction_; }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/monitor.h"
+#include "catalog/access.h"
 #include "derived/view_definition.h"
 #include "sql/convert/values.h"
 #include "sql/duckdb.h"
@@ -67,12 +68,16 @@ class Client {
   ~Client();
 
   static Client& Of(dd::ClientContext& context);
+  // Null for a connection that the engine made for itself.
+  static Client* Find(dd::ClientContext& context);
 
   Engine& engine() const { return engine_; }
   dd::ClientContext& context() const { return *connection_.context; }
   Transaction& transaction() const;
   Monitor& monitor() const { return *monitor_; }
   EntryCache& entries() const { return *entries_; }
+  const Access& access() const { return access_; }
+  void SetAccess(Access access) { access_ = std::move(access); }
 
   // Both must outlive the statement and the reading of its rows.
   void BeginStatement(Transaction& transaction, Monitor& monitor);
@@ -109,6 +114,7 @@ class Client {
   std::unique_ptr<EntryCache> entries_;
   Transaction* transaction_ = nullptr;
   Monitor* monitor_ = nullptr;
+  Access access_;
   StatementState statement_;
   StoredNames stored_names_;
   std::map<std::string, ArrowSource> arrow_sources_;

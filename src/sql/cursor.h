@@ -26,7 +26,9 @@ class Cursor {
   const std::vector<Column>& columns() const { return columns_; }
   std::optional<int64_t> rows_changed() const { return rows_changed_; }
   const Notices& notices() const { return *notices_; }
+  const std::string& command() const { return command_; }
   void SetRowsChanged(int64_t count);
+  void SetCommand(std::string command) { command_ = std::move(command); }
 
   std::vector<Row> NextRows(size_t limit);
   std::vector<TextRow> PeekTextRows(size_t count);
@@ -58,6 +60,7 @@ class Cursor {
   Types types_;
   dd::ClientProperties properties_;
   std::optional<int64_t> rows_changed_;
+  std::string command_;
 
   std::recursive_mutex mutex_;
   std::shared_ptr<arrow::Schema> arrow_schema_;

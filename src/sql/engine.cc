@@ -4,6 +4,7 @@
 
 #include <duckdb/common/local_file_system.hpp>
 
+#include "sql/authority/functions.h"
 #include "sql/catalog/workspace_catalog.h"
 #include "sql/convert/column_builder.h"
 #include "sql/convert/column_view.h"
@@ -70,6 +71,8 @@ void Engine::StartDuckDb(dd::DBConfig& config) {
   RegisterWorkspaceCatalog(instance);
   RegisterPlanRules(instance);
   RegisterTableFunctions(instance);
+  RegisterCurrentUser(instance);
+  GuardFunctions(instance);
   DatabaseState state = std::exchange(followed_, {.setting_values = followed_.setting_values});
   Follow(state);
   // Whatever went into DuckDB's own in-memory database would be lost at exit.
@@ -84,11 +87,25 @@ Store& Engine::store() const {
   return *store_;
 }
 
-std::shared_ptr<Session> Engine::Connect() {
+std::shared_ptr<const ObjectSet> Engine::NewestObjects() {
+  std::scoped_lock lock(mutex_);
+  if (is_closed_) Refuse("The database is closed.");
+  return store_->Sync().objects;
+}
+
+std::shared_ptr<Session> Engine::Connect(const std::optional<SessionOptions>& options) {
+  std::optional<ObjectId> user_id;
+  if (options) {
+    ObjectPtr user = FindUser(*NewestObjects(), options->user);
+    if (!user)
+      throw PermissionDeniedError(Concat("No permission: there is no user ", options->user, "."));
+    user_id = user->id;
+  }
   std::scoped_lock lock(mutex_);
   if (is_closed_) Refuse("The database is closed.");
   std::erase_if(sessions_, [](const auto& session) { return session.expired(); });
-  auto session = std::make_shared<Session>(shared_from_this(), *duckdb_);
+  auto session = std::make_shared<Session>(shared_from_this(), *duckdb_, user_id,
+                                           options && options->postgres);
   sessions_.push_back(session);
   return session;
 }
@@ -121,6 +138,7 @@ std::shared_ptr<Client> Engine::BorrowBare() {
   if (!client) client = std::make_unique<Client>(*this, *duckdb_);
   return {client.release(), [this](Client* returned) {
             returned->stored_names() = {};
+            returned->SetAccess({});
             returned->context().ClearInterrupt();
             std::scoped_lock lock(mutex_);
             idle_clients_.emplace_back(returned);

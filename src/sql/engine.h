@@ -30,7 +30,10 @@ class Engine : public std::enable_shared_from_this<Engine> {
     if (scheduler_) scheduler_->Wake();
   }
 
-  std::shared_ptr<Session> Connect();
+  // Without options, for whoever opened the directory.
+  std::shared_ptr<Session> Connect(const std::optional<SessionOptions>& options = {});
+  // The newest of all, from any thread, even while the engine closes.
+  std::shared_ptr<const ObjectSet> NewestObjects();
   void Close();
 
   // A client for stored SQL, which shares nothing with a user's session. It returns to the pool

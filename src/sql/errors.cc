@@ -4,6 +4,7 @@ namespace upwell::sql {
 namespace {
 
 constexpr const char* kKindKey = "upwell_error_kind";
+constexpr const char* kSqlStateKey = "upwell_sqlstate";
 
 // The kind of an error that Upwell itself threw into DuckDB.
 std::optional<ErrorKind> OwnKindOf(const dd::ErrorData& error) {
@@ -43,14 +44,59 @@ ErrorKind KindOf(dd::ExceptionType type) {
   }
 }
 
+std::string_view Detail(const dd::ErrorData& error, const std::string& key) {
+  auto found = error.ExtraInfo().find(key);
+  return found == error.ExtraInfo().end() ? std::string_view() : found->second;
+}
+
+// Empty where the code of the error's kind says as much. DuckDB tells some apart by words alone.
+std::string_view SqlStateOf(const dd::ErrorData& error) {
+  auto says = [&](const char* words) {
+    return error.RawMessage().find(words) != std::string::npos;
+  };
+  std::string_view subtype = Detail(error, "error_subtype");
+  std::string_view entry = Detail(error, "type");
+  if (subtype == "COLUMN_NOT_FOUND") return "42703";
+  if (subtype == "NO_MATCHING_FUNCTION" || entry.ends_with("Function")) return "42883";
+  if (subtype == "ENTRY_ALREADY_EXISTS") return sqlstate::kDuplicateTable;
+  if (subtype == "MISSING_ENTRY")
+    return entry == "Table" || entry == "View" ? sqlstate::kUndefinedTable
+                                               : sqlstate::kUndefinedObject;
+  using enum dd::ExceptionType;
+  switch (error.Type()) {
+    case PARSER:
+    case SYNTAX:
+      return sqlstate::kSyntax;
+    case CATALOG:
+      return error.RawMessage().starts_with("Table with name") ? sqlstate::kUndefinedTable : "";
+    case BINDER:
+      return says("does not have a column") || says("Referenced update column") ? "42703" : "";
+    case NOT_IMPLEMENTED:
+      return "0A000";
+    case CONVERSION:
+      return says("out of range") ? "22003" : "22P02";
+    case OUT_OF_RANGE:
+      return "22003";
+    case INVALID_INPUT:
+      return says("ivision by zero") ? "22012" : "";
+    case CONSTRAINT:
+      return says("NOT NULL") ? "23502" : "23000";
+    case OUT_OF_MEMORY:
+      return "53200";
+    default:
+      return "";
+  }
+}
+
 }  // namespace
 
 void ThrowIntoDuckDb(const Error& error) {
   // TRY() catches errors of this type, and so faults of the data alone.
   auto type = error.kind() == ErrorKind::kData ? dd::ExceptionType::INVALID_INPUT
                                                : dd::ExceptionType::BINDER;
-  throw dd::Exception({{kKindKey, std::to_string(static_cast<int>(error.kind()))}}, type,
-                      error.what());
+  throw dd::Exception({{kKindKey, std::to_string(static_cast<int>(error.kind()))},
+                       {kSqlStateKey, error.sqlstate()}},
+                      type, error.what());
 }
 
 bool IsFaultOfRow(const dd::ErrorData& error) {
@@ -60,11 +106,13 @@ bool IsFaultOfRow(const dd::ErrorData& error) {
 }
 
 void ThrowFromDuckDb(const dd::ErrorData& error) {
-  if (auto kind = OwnKindOf(error)) ThrowError(*kind, error.RawMessage());
+  if (auto kind = OwnKindOf(error))
+    ThrowError(*kind, error.RawMessage(), Detail(error, kSqlStateKey));
   ErrorKind kind = KindOf(error.Type());
   if (kind == ErrorKind::kInterrupted) ThrowError(kind, "The statement was interrupted.");
   ThrowError(kind,
-             error.Type() == dd::ExceptionType::INVALID ? error.RawMessage() : error.Message());
+             error.Type() == dd::ExceptionType::INVALID ? error.RawMessage() : error.Message(),
+             SqlStateOf(error));
 }
 
 }  // namespace upwell::sql

@@ -1,8 +1,11 @@
 #include "sql/session.h"
 
+#include "sql/authority/functions.h"
+#include "sql/authority/statements.h"
 #include "sql/engine.h"
 #include "sql/errors.h"
 #include "sql/parse/adapt.h"
+#include "sql/parse/command.h"
 #include "sql/statements/statements.h"
 
 namespace upwell::sql {
@@ -12,19 +15,14 @@ namespace {
 constexpr uint64_t kKeptAtCloseBytes = 256 << 20;
 constexpr std::chrono::seconds kKeptAtCloseTime{1};
 
-// Whether DuckDB's own transaction holds work, such as rows of a temporary table.
-bool HasWorkOutsideUpwell(dd::ClientContext& context) {
-  dd::MetaTransaction& transaction = context.ActiveTransaction();
-  auto temporary = transaction.TryGetTransaction(*dd::ClientData::Get(context).temporary_objects);
-  auto modified = transaction.ModifiedDatabase();
-  return (temporary && !temporary->IsReadOnly()) ||
-         (modified && modified->GetCatalog().GetCatalogType() != "upwell");
-}
-
 }  // namespace
 
-Session::Session(std::shared_ptr<Engine> engine, dd::DuckDB& database)
-    : engine_(std::move(engine)), client_(std::make_shared<Client>(*engine_, database)) {}
+Session::Session(std::shared_ptr<Engine> engine, dd::DuckDB& database, std::optional<ObjectId> user,
+                 bool follows_postgres)
+    : engine_(std::move(engine)),
+      client_(std::make_shared<Client>(*engine_, database)),
+      user_(user),
+      follows_postgres_(follows_postgres) {}
 
 Session::~Session() { Close(); }
 
@@ -45,24 +43,33 @@ CursorPtr Session::Statement(const std::function<CursorPtr()>& work) {
   ++depth_;
   try {
     CursorPtr cursor = FromDuckDb([&] {
-      if (is_explicit_) savepoint = transaction_->Savepoint();
-      if (!is_explicit_) transaction_ = std::make_shared<Transaction>(engine_->store());
-      client_->BeginStatement(*transaction_, monitor_);
+      if (is_open_) savepoint = transaction_->Savepoint();
+      Prepare();
+      if (is_in_batch_ && !is_open_) {
+        client_->Run("BEGIN");
+        is_open_ = is_implicit_ = true;
+      }
       CursorPtr rows = work();
       if (is_read_only_ && transaction_->HasWrites()) {
-        Refuse("Cannot write in a transaction that was begun READ ONLY.");
+        RefuseAs(sqlstate::kReadOnlyTransaction,
+                 "Cannot write in a transaction that was begun READ ONLY.");
       }
-      if (is_explicit_) transaction_->Tidy();
-      if (!is_explicit_ && transaction_ && transaction_->HasWrites()) {
+      if (is_open_) transaction_->Tidy();
+      if (!is_open_ && transaction_ && transaction_->HasWrites()) {
         monitor_.Check();
         transaction_->Commit();
       }
       return rows;
     });
     --depth_;
-    if (!is_explicit_) transaction_.reset();
+    if (!is_open_) transaction_.reset();
     // The session shares a running query's cursor, so the user's last copy has to end it.
     return {cursor.get(), [cursor](Cursor* /*unused*/) { cursor->Abandon(); }};
+  } catch (const Error& error) {
+    --depth_;
+    RecoverFromFailure(savepoint);
+    RequireNoHiddenNames(*client_, error);
+    throw;
   } catch (...) {
     --depth_;
     RecoverFromFailure(savepoint);
@@ -70,30 +77,34 @@ CursorPtr Session::Statement(const std::function<CursorPtr()>& work) {
   }
 }
 
-void Session::RecoverFromFailure(const std::optional<Transaction::Work>& savepoint) {
-  if (CursorPtr running = std::exchange(streaming_, nullptr)) running->Abandon();
-  if (!is_explicit_) return transaction_.reset();
-  if (savepoint) transaction_->RollBackTo(*savepoint);
-  dd::ClientContext& context = client_->context();
-  if (!context.HasActiveTransaction() ||
-      !dd::ValidChecker::IsInvalidated(context.ActiveTransaction())) {
-    return;
-  }
-  // DuckDB cannot undo one statement, but unless it holds work of its own it can start afresh.
-  is_aborted_ = HasWorkOutsideUpwell(context);
-  if (!is_aborted_) client_->Run("ROLLBACK; BEGIN");
+// Gives the statement its snapshot, and the user's rights as they are now.
+void Session::Prepare() {
+  Store& store = engine_->store();
+  if (!is_open_) transaction_ = std::make_shared<Transaction>(store);
+  client_->BeginStatement(*transaction_, monitor_);
+  if (!user_) return;
+  client_->SetAccess({is_open_ ? store.Sync().objects : transaction_->state().objects, *user_});
+  if (client_->access().was_dropped())
+    throw PermissionDeniedError("No permission: this session's user has been dropped.");
+}
+
+std::optional<User> Session::CurrentUser() const {
+  if (!user_) return User{.is_admin = true};
+  Access access(engine_->NewestObjects(), *user_);
+  if (access.was_dropped()) return std::nullopt;
+  return User{access.name(), access.is_admin()};
 }
 
 CursorPtr Session::Run(const std::string& sql, const Parameters& parameters) {
   if (CursorPtr earlier = std::exchange(streaming_, nullptr)) earlier->Drain();
   Tokens tokens(sql, parameters);
-  if (is_aborted_ && !tokens.StartsWithAny({"COMMIT", "END", "ROLLBACK", "ABORT"})) {
-    Refuse(
-        "The transaction is aborted, because a statement failed after it had changed temporary "
-        "or attached tables. ROLLBACK to go on.");
-  }
-  if (CursorPtr rows = RunOwnStatement(*this, tokens)) return rows;
-  return RunInDuckDb(sql, tokens);
+  RequireUsable(tokens);
+  std::string command = CommandOf(tokens);
+  CursorPtr rows = RunSavepoint(tokens);
+  if (!rows) rows = RunOwnStatement(*this, tokens);
+  if (!rows) rows = RunInDuckDb(sql, tokens, command);
+  if (rows->command() != "ROLLBACK") rows->SetCommand(std::move(command));
+  return rows;
 }
 
 CursorPtr Session::RunWithinTransaction(const std::string& sql, const Parameters& parameters) {
@@ -106,14 +117,23 @@ CursorPtr Session::RunWithinTransaction(const std::string& sql, const Parameters
   return Run(sql, parameters);
 }
 
-CursorPtr Session::RunInDuckDb(const std::string& sql, Tokens& tokens) {
+dd::unique_ptr<dd::SQLStatement> Session::Parse(const std::string& sql, Tokens& tokens,
+                                                std::string& command) {
   dd::unique_ptr<dd::SQLStatement> statement;
   try {
     statement = client_->Parse(sql);
-  } catch (const InvalidStatementError&) {
+  } catch (const Error&) {
+    if (tokens.MayHoldPassword()) tokens.Fail("CREATE USER or ALTER USER");
     ExplainUnparsedUpdate(tokens);
     throw;
   }
+  AuthorizeStatement(*client_, *statement);
+  CorrectCommand(*client_, *statement, command);
+  return statement;
+}
+
+CursorPtr Session::RunInDuckDb(const std::string& sql, Tokens& tokens, std::string& command) {
+  dd::unique_ptr<dd::SQLStatement> statement = Parse(sql, tokens, command);
   dd::StatementType type = statement->type;
   if (type == dd::StatementType::TRANSACTION_STATEMENT) {
     return Control(*statement->Cast<dd::TransactionStatement>().info);
@@ -129,6 +149,7 @@ CursorPtr Session::RunInDuckDb(const std::string& sql, Tokens& tokens) {
                                                  [this] { monitor_.PollOnThisThread(); });
   }
   client_->Complete(*result);
+  if (type == dd::StatementType::LOAD_STATEMENT) GuardFunctions(*client_->context().db);
   // DuckDB has a count for CREATE TABLE AS, and does not say so.
   if (type == dd::StatementType::CREATE_STATEMENT && result->RowCount() == 1) {
     return Count(result->Fetch()->GetValue(0, 0).GetValue<int64_t>());
@@ -136,50 +157,10 @@ CursorPtr Session::RunInDuckDb(const std::string& sql, Tokens& tokens) {
   return std::make_shared<Cursor>(client_, *result);
 }
 
-CursorPtr Session::Control(const dd::TransactionInfo& info) {
-  bool begins = info.type == dd::TransactionType::BEGIN_TRANSACTION;
-  if (begins == is_explicit_) {
-    Refuse(begins ? "A transaction is already open." : "No transaction is open.");
-  }
-  if (begins) {
-    client_->Run("BEGIN");
-    is_read_only_ = info.modifier == dd::TransactionModifierType::TRANSACTION_READ_ONLY;
-    is_explicit_ = true;
-  } else {
-    EndExplicit(info.type == dd::TransactionType::COMMIT);
-  }
-  return NoRows();
-}
-
-void Session::EndExplicit(bool commit) {
-  is_explicit_ = is_read_only_ = false;
-  std::shared_ptr<Transaction> ending = std::exchange(transaction_, nullptr);
-  try {
-    if (std::exchange(is_aborted_, false) && commit) {
-      Refuse("The transaction was aborted by an earlier error, and has been rolled back.");
-    }
-    if (commit) ending->Commit();
-  } catch (...) {
-    client_->Run("ROLLBACK");
-    throw;
-  }
-  client_->Run(commit ? "COMMIT" : "ROLLBACK");
-}
-
 CursorPtr Session::Count(int64_t rows_changed) const {
   CursorPtr cursor = Rows({{{"Count", dd::LogicalType::BIGINT}}, {{Cell(rows_changed)}}});
   cursor->SetRowsChanged(rows_changed);
   return cursor;
-}
-
-void Session::RequireNoTransaction(std::string_view what) const {
-  if (is_explicit_ || transaction_->HasWrites()) {
-    Refuse(what, " cannot run inside a transaction. COMMIT or ROLLBACK first.");
-  }
-}
-
-void Session::ReleaseSnapshot() {
-  if (!is_explicit_) transaction_.reset();
 }
 
 Runner::JobListener Session::job_listener() {
@@ -233,8 +214,9 @@ void Session::Close() {
     monitor_.Start([deadline] { return std::chrono::steady_clock::now() < deadline; });
     running->Drain(kKeptAtCloseBytes);
   }
+  savepoints_.clear();
   transaction_.reset();
-  is_explicit_ = false;
+  is_open_ = is_implicit_ = false;
   client_->arrow_sources().clear();
   client_->context().Destroy();
 }

@@ -82,7 +82,7 @@ class CollectionEntry : public dd::SchemaCatalogEntry {
     std::vector<ObjectKind> kinds = KindsOf(entry_type);
     ForDuckDb([&] {
       for (const ObjectPtr& object : client_.transaction().objects().Inside(*collection_)) {
-        if (std::ranges::count(kinds, object->kind) > 0)
+        if (std::ranges::count(kinds, object->kind) > 0 && client_.access().CanSee(*object))
           visit(client_.entries().ForObject(*this, object));
       }
     });
@@ -137,6 +137,8 @@ class CollectionEntry : public dd::SchemaCatalogEntry {
     ObjectPtr object =
         is_source ? transaction.objects().Find(source->table) : FindObject(client_, kind, wanted);
     if (!object) return nullptr;
+    // Every name in every query comes through here, those under views and macros too.
+    client_.access().RequireVisible(*object);
 
     const ObjectName& called = is_source ? source->name : object->name;
     if (auto at = lookup.GetAtClause(); at && object->HasRows()) {
@@ -153,6 +155,7 @@ class CollectionEntry : public dd::SchemaCatalogEntry {
   ObjectPtr Require(ObjectKind kind, const dd::Identifier& object_name) {
     ObjectPtr object = FindObject(client_, kind, NameIn(*this, object_name));
     if (!object) Refuse("There is no ", KindName(kind), " named ", Text(object_name), ".");
+    client_.access().Require(Role::kOwner, *object);
     return object;
   }
 

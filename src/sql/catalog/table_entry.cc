@@ -58,6 +58,7 @@ std::vector<dd::idx_t> TableEntry::PlainColumns() const {
 }
 
 void TableEntry::RequireWritable(std::string_view statement) const {
+  client_.access().Require(Role::kWriter, object());
   RequireTable(object(), statement);
   if (shape_.old_version) Refuse(statement, " cannot change an old version. Use RESTORE TABLE.");
   auto written = client_.context().ActiveTransaction().ModifiedDatabase();

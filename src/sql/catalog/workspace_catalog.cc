@@ -76,7 +76,7 @@ class WorkspaceCatalog : public dd::Catalog {
     Client& client = Client::Of(context);
     for (const ObjectPtr& collection :
          client.transaction().objects().OfKind(ObjectKind::kCollection)) {
-      if (GetName() == collection->name.workspace) {
+      if (GetName() == collection->name.workspace && client.access().CanSee(*collection)) {
         visit(client.entries().ForCollection(*this, collection));
       }
     }
@@ -86,7 +86,7 @@ class WorkspaceCatalog : public dd::Catalog {
                                                   dd::CreateSchemaInfo& info) override {
     ForDuckDb([&] {
       if (info.IsNested()) RefuseNesting();
-      CreateCollection(Client::Of(transaction.GetContext()).transaction(),
+      CreateCollection(Client::Of(transaction.GetContext()),
                        {Text(GetName()), Text(info.SchemaName())},
                        info.on_conflict == dd::OnCreateConflict::IGNORE_ON_CONFLICT);
     });
@@ -122,7 +122,7 @@ class WorkspaceCatalog : public dd::Catalog {
   void DropSchema(dd::ClientContext& context, dd::DropInfo& info) override {
     ForDuckDb([&] {
       if (PartsOf(info.GetQualifiedName()).size() > 2) RefuseNesting();
-      DropContainer(Client::Of(context).transaction(), ObjectKind::kCollection,
+      DropContainer(Client::Of(context), ObjectKind::kCollection,
                     {Text(GetName()), Text(info.GetQualifiedName().Name())}, info.cascade,
                     info.if_not_found == dd::OnEntryNotFound::RETURN_NULL);
     });

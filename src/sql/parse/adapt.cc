@@ -28,6 +28,7 @@ using Type = dd::StatementType;
 ObjectPtr FindTarget(Client& client, const char* statement, const dd::QualifiedName& qualified) {
   NameParts name = PartsOf(qualified);
   ObjectPtr target = FindRelation(client, name);
+  if (target) client.access().Require(Role::kWriter, *target);
   if (target) RequireTable(*target, statement);
   if (target) return target;
   std::string schema = Lower(Text(qualified.Schema()));
@@ -157,7 +158,7 @@ void AdaptCreate(Client& client, dd::CreateInfo& info) {
   Transaction& transaction = client.transaction();
   if (is_other_database || !transaction.objects().Find(ObjectKind::kWorkspace, {name.workspace}))
     return;
-  CreateCollection(transaction, {name.workspace, name.collection}, /*if_absent=*/true);
+  CreateCollection(client, {name.workspace, name.collection}, /*if_absent=*/true);
 }
 
 void AdaptExplain(Client& client, dd::ExplainStatement& explain) {

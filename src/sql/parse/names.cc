@@ -76,17 +76,27 @@ ObjectPtr FindRelation(Client& client, const NameParts& name) {
   return found && !IsTemporary(client, name[0]) ? found : nullptr;
 }
 
-ObjectPtr RequireRows(Client& client, const NameParts& name) {
+ObjectPtr RequireRelation(Client& client, const NameParts& name, Role role) {
   ObjectPtr object = FindRelation(client, name);
-  if (!object) Refuse("Table ", Join(name, "."), " does not exist in Upwell's catalog.");
+  if (!object)
+    RefuseAs(sqlstate::kUndefinedTable, "Table ", Join(name, "."),
+             " does not exist in Upwell's catalog.");
+  client.access().Require(role, *object);
+  return object;
+}
+
+ObjectPtr RequireRows(Client& client, const NameParts& name, Role role) {
+  ObjectPtr object = RequireRelation(client, name, role);
   if (!object->HasRows())
     Refuse(object->name.ToString(), " is a plain view, which stores no rows.");
   return object;
 }
 
-ObjectPtr RequireMaterializedView(Client& client, const NameParts& name) {
+ObjectPtr RequireMaterializedView(Client& client, const NameParts& name, Role role) {
   ObjectPtr object = FindRelation(client, name);
-  if (!object) Refuse("Materialized view ", Join(name, "."), " does not exist.");
+  if (!object)
+    RefuseAs(sqlstate::kUndefinedTable, "Materialized view ", Join(name, "."), " does not exist.");
+  client.access().Require(role, *object);
   if (object->kind != ObjectKind::kMaterializedView) {
     Refuse(object->name.ToString(), " is a ", KindName(object->kind), ", not a materialized view.");
   }

@@ -15,8 +15,10 @@ std::string ToSql(const NameParts& name);
 ObjectName ResolveNewName(Client& client, const NameParts& name);
 // A table or either kind of view. Null if there is none, or if a temporary table hides it.
 ObjectPtr FindRelation(Client& client, const NameParts& name);
-// A table or a materialized view. Throws if there is none.
-ObjectPtr RequireRows(Client& client, const NameParts& name);
-ObjectPtr RequireMaterializedView(Client& client, const NameParts& name);
+// These throw if there is none, or if the user lacks the role on it.
+ObjectPtr RequireRelation(Client& client, const NameParts& name, Role role = Role::kOwner);
+// A table or a materialized view.
+ObjectPtr RequireRows(Client& client, const NameParts& name, Role role = Role::kOwner);
+ObjectPtr RequireMaterializedView(Client& client, const NameParts& name, Role role = Role::kOwner);
 
 }  // namespace upwell::sql

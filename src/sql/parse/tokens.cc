@@ -1,6 +1,7 @@
 #include "sql/parse/tokens.h"
 
 #include <charconv>
+#include <duckdb/parser/expression/constant_expression.hpp>
 #include <duckdb/parser/query_error_context.hpp>
 
 #include "sql/errors.h"
@@ -26,6 +27,18 @@ std::optional<std::string> SpellParameter(const Value& value) {
   if (const auto* flag = std::get_if<bool>(&value.variant())) return *flag ? "true" : "false";
   if (!value.is_null()) Refuse("This parameter must be a number, a boolean, text or NULL.");
   return std::nullopt;
+}
+
+// The n of a `$n` that starts at `index`, which is then moved to its last token. Otherwise zero.
+size_t ReadParameterNumber(const std::vector<Token>& tokens, size_t& index) {
+  if (index >= tokens.size() || !tokens[index].text.starts_with('$')) return 0;
+  bool is_split = tokens[index].text == "$" && index + 1 < tokens.size();
+  std::string_view digits = is_split ? tokens[index + 1].text : tokens[index].text.substr(1);
+  uint16_t number = 0;
+  auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  if (error != std::errc() || end != digits.data() + digits.size() || number == 0) return 0;
+  if (is_split) ++index;
+  return number;
 }
 
 }  // namespace
@@ -92,13 +105,37 @@ void Tokens::ExpectEnd() const {
   if (!AtEnd()) Fail("the end of the statement");
 }
 
+size_t Tokens::CountParameters() const {
+  size_t count = 0;
+  for (size_t index = 0; index < tokens_.size(); ++index) {
+    if (tokens_[index].text == "?") ++count;
+    count = std::max(count, ReadParameterNumber(tokens_, index));
+  }
+  return count;
+}
+
+bool Tokens::MayHoldPassword() const {
+  auto starts_password = [](const Token& word, const Token& next) {
+    return (SameName(word.text, "PASSWORD") &&
+            (next.kind == Kind::kText || next.text.starts_with('\''))) ||
+           ((SameName(word.text, "CREATE") || SameName(word.text, "ALTER")) &&
+            (SameName(next.text, "USER") || SameName(next.text, "ROLE")));
+  };
+  return std::ranges::adjacent_find(tokens_, starts_password) != tokens_.end();
+}
+
 void Tokens::Fail(std::string_view expected) const {
+  if (MayHoldPassword()) {
+    RefuseAs(sqlstate::kSyntax, "Syntax error: expected ", expected,
+             ". The statement is not shown, since it may hold a password.");
+  }
   std::string message =
       AtEnd() ? Concat("Syntax error at the end: expected ", expected, ".")
               : Concat("Syntax error at ", tokens_[next_].text, ": expected ", expected, ".");
   size_t position =
       AtEnd() ? sql_.find_last_not_of("; \t\n\r") : tokens_[next_].text.data() - sql_.data();
-  Refuse(dd::QueryErrorContext::Format(sql_, message, dd::optional_idx(position)));
+  RefuseAs(sqlstate::kSyntax,
+           dd::QueryErrorContext::Format(sql_, message, dd::optional_idx(position)));
 }
 
 std::string Tokens::Identifier() {
@@ -115,12 +152,31 @@ NameParts Tokens::Name() {
   return parts;
 }
 
+const Value* Tokens::AcceptParameter() {
+  size_t number = Peek({"?"}) ? ++next_parameter_ : ReadParameterNumber(tokens_, next_);
+  if (number == 0) return nullptr;
+  ++next_;
+  if (number > parameters_.values.size()) Refuse("A parameter has no value.");
+  return &parameters_.values[number - 1];
+}
+
+std::string Tokens::QuotedText() {
+  if (const Value* parameter = AcceptParameter()) return SpellParameter(*parameter).value_or("");
+  if (AtEnd() || tokens_[next_].kind != Kind::kText) Fail("text in single quotes");
+  // DuckDB knows the escapes of E'...', which is how drivers quote a backslash.
+  try {
+    auto text = dd::Parser::GetBuiltinParser().ParseSingleExpression(std::string(Next().text));
+    if (auto* constant = dynamic_cast<dd::ConstantExpression*>(text.get()))
+      return constant->GetLiteral().ToValue().ToString();
+  } catch (const dd::Exception&) {
+    Fail("text in single quotes");
+  }
+  Fail("text in single quotes");
+}
+
 std::optional<std::string> Tokens::Literal() {
   if (Accept({"NULL"}) || Accept({"DEFAULT"})) return std::nullopt;
-  if (Accept({"?"})) {
-    if (next_parameter_ >= parameters_.values.size()) Refuse("A parameter has no value.");
-    return SpellParameter(parameters_.values[next_parameter_++]);
-  }
+  if (const Value* parameter = AcceptParameter()) return SpellParameter(*parameter);
   std::string sign = Accept({"-"}) ? "-" : "";
   if (AtEnd() || tokens_[next_].kind == Kind::kSymbol) Fail("a value");
   const Token& token = tokens_[next_];

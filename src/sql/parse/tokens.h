@@ -46,11 +46,18 @@ class Tokens {
   void Rewind() { next_ = 0; }
   // Whether the words stand together anywhere ahead, outside brackets.
   bool HasOutsideBrackets(Words words) const { return FindOutsideBrackets(words) < tokens_.size(); }
+  // How many values `?` and `$1` ask for.
+  size_t CountParameters() const;
+  // If so, no message may quote the statement.
+  bool MayHoldPassword() const;
 
+  const Token& Next() { return tokens_.at(next_++); }
   std::string Identifier();
   NameParts Name();
   // A literal, a bare word or a parameter, as text.
   std::optional<std::string> Literal();
+  // Text in quotes, or a parameter.
+  std::string QuotedText();
   int64_t Integer();
   // `a = 1, b = 2`, in parentheses or not.
   std::vector<Assignment> Assignments();
@@ -63,6 +70,8 @@ class Tokens {
 
  private:
   size_t FindOutsideBrackets(Words words) const;
+  // Consumes `?` or `$1` if it comes next, and gives its value.
+  const Value* AcceptParameter();
 
   const std::string& sql_;
   const Parameters& parameters_;

@@ -1,5 +1,6 @@
 #include "sql/plan/rules.h"
 
+#include "sql/authority/statements.h"
 #include "sql/catalog/table_entry.h"
 #include "sql/errors.h"
 #include "sql/plan/cell_states.h"
@@ -145,8 +146,12 @@ void RegisterPlanRules(dd::DatabaseInstance& database) {
   extension.post_bind_function = [](dd::PlannerExtensionInput& input,
                                     dd::BoundStatement& statement) {
     // Settings are changed on connections that belong to no client.
-    if (!statement.plan || statement.plan->type == Op::LOGICAL_SET) return;
-    ForDuckDb([&] { ApplyRules(Client::Of(input.context), *statement.plan); });
+    Client* client = Client::Find(input.context);
+    if (client == nullptr || !statement.plan) return;
+    ForDuckDb([&] {
+      AuthorizeDatabases(*client, input.binder);
+      if (statement.plan->type != Op::LOGICAL_SET) ApplyRules(*client, *statement.plan);
+    });
   };
   dd::PlannerExtension::Register(dd::DBConfig::GetConfig(database), extension);
 }

@@ -110,7 +110,7 @@ dd::unique_ptr<dd::FunctionData> Bind(dd::ClientContext& context, dd::TableFunct
     Client& client = Client::Of(context);
     Transaction& transaction = client.transaction();
     if (std::ranges::any_of(input.inputs, &dd::Value::IsNull)) Refuse("changes() takes no NULL.");
-    ObjectPtr table = RequireRows(client, ParseName(input.inputs[0].ToString()));
+    ObjectPtr table = RequireRows(client, ParseName(input.inputs[0].ToString()), Role::kReader);
     auto version = [&](size_t argument) {
       return argument < input.inputs.size()
                  ? TableVersion{input.inputs[argument].GetValue<int64_t>()}

@@ -3,6 +3,8 @@
 #include <duckdb/parser/expression/constant_expression.hpp>
 
 #include "base/text.h"
+#include "sql/authority/statements.h"
+#include "sql/errors.h"
 
 namespace upwell::sql {
 namespace {
@@ -22,6 +24,7 @@ dd::unique_ptr<dd::TableRef> FindOtherSource(dd::ClientContext& context,
   } else if (input.schema_name.empty() && sources.contains(name)) {
     reference->bind_info = MakeArrowScanInfo(sources[name]);
   } else {
+    ForDuckDb([&] { AuthorizeUnknownName(Client::Of(context), input.name); });
     return nullptr;
   }
   reference->function =

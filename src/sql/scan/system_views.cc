@@ -1,20 +1,20 @@
+#include "sql/scan/system_views.h"
+
+#include "catalog/job_records.h"
 #include "catalog/row_errors.h"
 #include "derived/function_definition.h"
-#include "jobs/agenda.h"
 #include "sql/errors.h"
 #include "sql/scan/functions.h"
 
 namespace upwell::sql {
 namespace {
 
-const dd::LogicalTypeId kText = dd::LogicalTypeId::VARCHAR;
-const dd::LogicalTypeId kCount = dd::LogicalTypeId::BIGINT;
-const dd::LogicalTypeId kFlag = dd::LogicalTypeId::BOOLEAN;
-const dd::LogicalTypeId kNumber = dd::LogicalTypeId::DOUBLE;
-const dd::LogicalTypeId kTime = dd::LogicalTypeId::TIMESTAMP_TZ;
+std::string RoleOn(const Access& access, const Object& object) {
+  return RoleName(access.RoleOn(object).value_or(Role::kReader));
+}
 
 template <bool Archived>
-Listing Jobs(Transaction& transaction) {
+Listing Jobs(Transaction& transaction, const Access& access) {
   Listing out{{{"job_id", kCount},
                {"kind", kText},
                {"table_name", kText},
@@ -37,6 +37,7 @@ Listing Jobs(Transaction& transaction) {
   Catalog& catalog = transaction.store().catalog();
   for (const JobRecord& job : catalog.Use([](auto& sql) { return ReadJobs(sql, Archived); })) {
     ObjectPtr table = transaction.objects().Find(job.target.table);
+    if (table ? !access.CanSee(*table) : !access.is_admin()) continue;
     out.Add(job.id, job.kind, table ? table->name.ToString() : job.table_name, job.column_name,
             job.started_by, job.state, job.mode, job.reason, job.rows_done, job.rows_failed,
             job.rows_total, job.version, job.error, job.created_at, job.started_at, job.finished_at,
@@ -45,52 +46,7 @@ Listing Jobs(Transaction& transaction) {
   return out;
 }
 
-// For a view: the source rows that have changed since its last refresh, if that is still known.
-std::optional<uint64_t> CountPendingRows(Transaction& transaction, const Output& output) {
-  if (output.column_name || !output.is_behind) return output.pending_rows;
-  Store& store = transaction.store();
-  SnapshotPtr view = transaction.Table(output.target.table);
-  uint64_t rows = 0;
-  for (const auto& [source, version] : view->sources.versions) {
-    auto commit = store.catalog().Use(
-        [&, id = source, wanted = version](auto& sql) { return FindVersion(sql, id, wanted); });
-    if (!commit || !transaction.state().objects->Find(source)) return std::nullopt;
-    SnapshotPtr now = store.Load(source, transaction.sequence());
-    std::optional<Change> change =
-        store.ChangeBetween(source, {version, commit->sequence}, now->sequence);
-    if (!change) return std::nullopt;
-    RowIdSet changed = change->inserted | change->deleted;
-    for (const auto& [field, updated] : change->updated) changed |= updated;
-    rows += change->replaced ? now->RowCount() : changed.size();
-  }
-  return rows;
-}
-
-Listing Freshness(Transaction& transaction) {
-  Listing out{{{"table_name", kText},
-               {"column_name", kText},
-               {"auto_refresh_enabled", kFlag},
-               {"auto_refresh_interval_seconds", kNumber},
-               {"is_fresh", kFlag},
-               {"pending_rows", kCount},
-               {"failed_rows", kCount},
-               {"last_success_at", kTime},
-               {"last_checked_at", kTime},
-               {"next_eligible_at", kTime},
-               {"waiting_for", kText}}};
-  Agenda agenda(transaction, AllOutputs(transaction));
-  bool has_scheduler = transaction.store().presence().HasScheduler();
-  for (const AgendaItem& item : agenda.items()) {
-    const Output& output = item.output;
-    out.Add(output.table_name, output.column_name, output.auto_refresh_enabled, output.interval,
-            item.is_fresh, CountPendingRows(transaction, output), output.failed_rows,
-            item.history.last_success_at, item.history.last_checked_at,
-            item.pacing.next_eligible_at, agenda.WaitingFor(item, has_scheduler));
-  }
-  return out;
-}
-
-Listing Versions(Transaction& transaction) {
+Listing Versions(Transaction& transaction, const Access& access) {
   Listing out{{{"table_name", kText},
                {"version", kCount},
                {"committed_at", kTime},
@@ -101,7 +57,7 @@ Listing Versions(Transaction& transaction) {
                {"rows_deleted", kCount},
                {"bytes_written", kCount}}};
   transaction.store().catalog().Read([&](SqlConnection& sql) {
-    for (const ObjectPtr& table : transaction.objects().WithRows()) {
+    for (const ObjectPtr& table : access.Visible(transaction.objects().WithRows())) {
       std::string name = table->name.ToString();
       for (const CommitRecord& c : ReadVersions(sql, table->id, transaction.sequence())) {
         out.Add(name, Number(c.version), c.committed_at, c.operation, c.author, c.rows_inserted,
@@ -112,7 +68,7 @@ Listing Versions(Transaction& transaction) {
   return out;
 }
 
-Listing Files(Transaction& transaction) {
+Listing Files(Transaction& transaction, const Access& access) {
   Listing out{{{"table_name", kText},
                {"path", kText},
                {"kind", kText},
@@ -120,7 +76,7 @@ Listing Files(Transaction& transaction) {
                {"deleted_rows", kCount},
                {"bytes", kCount}}};
   std::filesystem::path data = transaction.store().config().directory / "data";
-  for (const ObjectPtr& table : transaction.objects().WithRows()) {
+  for (const ObjectPtr& table : access.Visible(transaction.objects().WithRows())) {
     auto add = [&](const DataFile& file, const std::string& kind, uint64_t deleted) {
       out.Add(table->name.ToString(), file.path.empty() ? "" : (data / file.path).string(), kind,
               uint64_t{file.rows}, deleted, file.stored_bytes);
@@ -134,14 +90,14 @@ Listing Files(Transaction& transaction) {
   return out;
 }
 
-Listing Errors(Transaction& transaction) {
+Listing Errors(Transaction& transaction, const Access& access) {
   Listing out{{{"table_name", kText},
                {"column_name", kText},
                {"job_id", kCount},
                {"row_id", kCount},
                {"message", kText}}};
   Store& store = transaction.store();
-  for (const ObjectPtr& table : transaction.objects().WithRows()) {
+  for (const ObjectPtr& table : access.Visible(transaction.objects().WithRows())) {
     if (table->column_options.empty()) continue;
     SnapshotPtr snapshot = transaction.Table(table->id);
     std::map<FieldId, RowIdSet> failed = store.reader().FailedRows(*snapshot);
@@ -155,7 +111,7 @@ Listing Errors(Transaction& transaction) {
   return out;
 }
 
-Listing Settings(Transaction& transaction) {
+Listing Settings(Transaction& transaction, const Access& /*access*/) {
   Listing out{
       {{"name", kText}, {"value", kText}, {"default_value", kText}, {"description", kText}}};
   OptionReader defaults(SettingSpecs(), transaction.store().config().machine_defaults);
@@ -167,22 +123,24 @@ Listing Settings(Transaction& transaction) {
   return out;
 }
 
-Listing Functions(Transaction& transaction) {
+Listing Functions(Transaction& transaction, const Access& access) {
   Listing out{{{"name", kText},
                {"version", kCount},
                {"parameter_types", kText},
                {"return_type", kText},
                {"used_by", kText},
                {"full_name", kText}}};
-  for (const ObjectPtr& function : transaction.objects().OfKind(ObjectKind::kFunction)) {
+  for (const ObjectPtr& function :
+       access.Visible(transaction.objects().OfKind(ObjectKind::kFunction))) {
     auto definition = FunctionDefinition::Of(*function);
     std::ranges::replace(definition.spec.parameter_types, std::string(), std::string("ANY"));
     std::vector<std::string> users;
     for (const FunctionUse& use : ColumnsCalling(transaction, *function)) {
+      if (!access.CanSee(*use.table)) continue;
       users.push_back(
           Concat(use.column, " (version ", FunctionDefinition::Of(*use.version).version, ")"));
     }
-    for (const ObjectPtr& view : ViewsUsing(transaction.objects(), function->id))
+    for (const ObjectPtr& view : access.Visible(ViewsUsing(transaction.objects(), function->id)))
       users.push_back(view->name.ToString());
     out.Add(function->name.name, definition.version, Join(definition.spec.parameter_types),
             definition.spec.return_type, Join(users), function->name.ToString());
@@ -190,66 +148,78 @@ Listing Functions(Transaction& transaction) {
   return out;
 }
 
-Listing Tables(Transaction& transaction) {
+Listing Tables(Transaction& transaction, const Access& access) {
   Listing out{{{"table_name", kText},
                {"version", kCount},
                {"row_count", kCount},
                {"update_mode", kText},
-               {"conflict_scope", kText}}};
-  for (const ObjectPtr& table : transaction.objects().OfKind(ObjectKind::kTable)) {
+               {"conflict_scope", kText},
+               {"role", kText}}};
+  for (const ObjectPtr& table : access.Visible(transaction.objects().OfKind(ObjectKind::kTable))) {
     SnapshotPtr rows = transaction.Table(table->id);
     OptionReader options = OptionReader::ForTable(*table);
     out.Add(table->name.ToString(), Number(rows->version), rows->RowCount(),
-            std::string(options.Text("update_mode")), std::string(options.Text("conflict_scope")));
+            std::string(options.Text("update_mode")), std::string(options.Text("conflict_scope")),
+            RoleOn(access, *table));
   }
   return out;
 }
 
-Listing Tags(Transaction& transaction) {
+Listing Tags(Transaction& transaction, const Access& access) {
   Listing out{{{"table_name", kText}, {"tag", kText}, {"version", kCount}}};
-  for (const ObjectPtr& table : transaction.objects().WithRows()) {
+  for (const ObjectPtr& table : access.Visible(transaction.objects().WithRows())) {
     for (const auto& [tag, version] : table->tags)
       out.Add(table->name.ToString(), tag, Number(version));
   }
   return out;
 }
 
-Listing MaterializedViews(Transaction& transaction) {
+Listing MaterializedViews(Transaction& transaction, const Access& access) {
   Listing out{{{"name", kText},
                {"table_name", kText},
                {"auto_refresh_enabled", kFlag},
                {"auto_refresh_interval_seconds", kNumber},
                {"version", kCount},
                {"source_versions", kText},
-               {"definition", kText}}};
-  for (const ObjectPtr& view : transaction.objects().OfKind(ObjectKind::kMaterializedView)) {
+               {"definition", kText},
+               {"role", kText},
+               {"owner", kText}}};
+  for (const ObjectPtr& view :
+       access.Visible(transaction.objects().OfKind(ObjectKind::kMaterializedView))) {
     SnapshotPtr rows = transaction.Table(view->id);
     std::vector<std::string> sources;
+    bool is_whole = true;
     for (const auto& [id, version] : rows->sources.versions) {
       ObjectPtr source = transaction.objects().Find(id);
-      if (source) sources.push_back(Concat(source->name.ToString(), "@", Number(version)));
+      is_whole &= !source || access.CanSee(*source);
+      if (source && access.CanSee(*source))
+        sources.push_back(Concat(source->name.ToString(), "@", Number(version)));
     }
     std::ranges::sort(sources);
     OptionReader options = OptionReader::ForView(*view);
     out.Add(view->name.name, view->name.ToString(), options.Flag("auto_refresh_enabled"),
             options.Seconds("auto_refresh_interval_seconds"), Number(rows->version), Join(sources),
-            ViewDefinition::Of(*view).query);
+            is_whole ? ViewDefinition::Of(*view).query : "", RoleOn(access, *view),
+            Access::OfDefiner(transaction.state().objects, *view).name());
   }
   return out;
 }
 
-const std::map<std::string, Listing (*)(Transaction&)>& Views() {
-  static const std::map<std::string, Listing (*)(Transaction&)> kViews = {
+const std::map<std::string, Listing (*)(Transaction&, const Access&)>& Views() {
+  static const std::map<std::string, Listing (*)(Transaction&, const Access&)> kViews = {
       {"archived_jobs", Jobs<true>},
+      {"dependencies", ListDependencies},
       {"errors", Errors},
       {"files", Files},
-      {"freshness", Freshness},
+      {"freshness", ListFreshness},
       {"functions", Functions},
+      {"grants", ListGrants},
       {"jobs", Jobs<false>},
       {"materialized_views", MaterializedViews},
       {"settings", Settings},
       {"tables", Tables},
       {"tags", Tags},
+      {"users", ListUsers},
       {"versions", Versions}};
   return kViews;
 }
@@ -269,7 +239,8 @@ dd::unique_ptr<dd::FunctionData> Bind(dd::ClientContext& context, dd::TableFunct
   ForDuckDb([&] {
     std::string name = input.inputs[0].ToString();
     if (!IsSystemView(name)) Refuse("There is no system view named ", name, ".");
-    rows->listing = Views().at(name)(Client::Of(context).transaction());
+    Client& client = Client::Of(context);
+    rows->listing = Views().at(name)(client.transaction(), client.access());
   });
   for (const auto& [name, type] : rows->listing.columns) {
     names.emplace_back(name);

@@ -160,6 +160,7 @@ CursorPtr WriteFile(Session& session, const NameParts& table, const std::string&
 
 CursorPtr ImportFiles(Session& session, const NameParts& table,
                       const std::vector<std::string>& files, const std::string& options) {
+  session.client().access().RequireAdmin("read files");
   if (files.empty()) Refuse("Import needs at least one file.");
   Format format = FormatOf(files.front());
   if (!std::ranges::all_of(files,
@@ -185,6 +186,7 @@ CursorPtr ImportFiles(Session& session, const NameParts& table,
 
 CursorPtr ExportFile(Session& session, const NameParts& table, const std::string& file) {
   namespace fs = std::filesystem;
+  session.client().access().RequireAdmin("write files");
   FormatOf(file);
   return AboutFile("export to", file, [&] {
     // The file is replaced only by a whole one.

@@ -28,6 +28,7 @@ void SpellOutTypes(Client& client, FunctionSpec& spec) {
 }  // namespace
 
 int64_t CreateFunction(Client& client, FunctionSpec spec) {
+  client.access().RequireAdmin("store a function");
   if (spec.name.empty() || spec.fingerprint.empty()) {
     Refuse("A function needs a name and a fingerprint.");
   }
@@ -42,9 +43,9 @@ int64_t CreateFunction(Client& client, FunctionSpec spec) {
   Transaction& transaction = client.transaction();
   ObjectName name = client.CurrentCollection();
   name.name = spec.name;
-  Object object = StartCreating(transaction, ObjectKind::kFunction, name,
-                                dd::OnCreateConflict::REPLACE_ON_CONFLICT)
-                      .value_or(Object());
+  Object object =
+      StartCreating(client, ObjectKind::kFunction, name, dd::OnCreateConflict::REPLACE_ON_CONFLICT)
+          .value_or(Object());
   FunctionDefinition definition;
   if (object.id != ObjectId{}) definition = FunctionDefinition::Of(object);
   if (definition.spec.fingerprint != spec.fingerprint) {

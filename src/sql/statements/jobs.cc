@@ -49,11 +49,7 @@ CursorPtr RunJob(Session& session, const JobTarget& target, const JobRequest& re
   if (job.rows_failed > 0) {
     session.Notice(Concat(job.rows_failed, " rows failed. upwell.errors has their messages."));
   }
-  Listing result{{{"job_id", kCount},
-                  {"mode", kText},
-                  {"rows_done", kCount},
-                  {"rows_failed", kCount},
-                  {"version", kCount}}};
+  Listing result = JobResult();
   result.Add(job.id, job.mode, job.rows_done, job.rows_failed, job.version);
   return session.Rows(result);
 }
@@ -196,11 +192,7 @@ CursorPtr VacuumTables(Session& session, Tokens& tokens) {
   }
   session.ReleaseSnapshot();
 
-  Listing result{{{"table_name", kText},
-                  {"versions_expired", kCount},
-                  {"files_removed", kCount},
-                  {"bytes_removed", kCount},
-                  {"still_held_by", kText}}};
+  Listing result = VacuumResult();
   for (const JobRecord& job : jobs) {
     VacuumReport report = RunNow(session, job).vacuum;
     result.Add(job.table_name, report.versions_expired, report.files_removed, report.bytes_removed,
@@ -224,14 +216,7 @@ CursorPtr RunDueJobs(Session& session, Tokens& tokens) {
   session.ReleaseSnapshot();
   Engine& engine = session.engine();
   engine.store().catalog().RequireWritable();
-  Listing result{{{"job_id", kCount},
-                  {"kind", kText},
-                  {"table_name", kText},
-                  {"column_name", kText},
-                  {"state", kText},
-                  {"rows_done", kCount},
-                  {"rows_failed", kCount},
-                  {"error", kText}}};
+  Listing result = DueJobsResult();
   for (const JobRecord& job :
        RunDue(engine.store(), engine.runner(), session.monitor(), session.job_listener())) {
     result.Add(job.id, job.kind, job.table_name, job.column_name, job.state, job.rows_done,
@@ -240,10 +225,47 @@ CursorPtr RunDueJobs(Session& session, Tokens& tokens) {
   return session.Rows(result);
 }
 
+JobRecord RequireJob(Session& session, JobId id, Role role) {
+  JobRecord job = session.engine().runner().registry().Get(id);
+  const Access& access = session.client().access();
+  ObjectPtr table = session.transaction().objects().Find(job.target.table);
+  if (!table || !access.CanSee(*table)) access.RequireAdmin(Concat("see job ", Number(id)));
+  if (table) access.Require(role, *table);
+  return job;
+}
+
+Listing JobResult() {
+  return {{{"job_id", kCount},
+           {"mode", kText},
+           {"rows_done", kCount},
+           {"rows_failed", kCount},
+           {"version", kCount}}};
+}
+
+Listing VacuumResult() {
+  return {{{"table_name", kText},
+           {"versions_expired", kCount},
+           {"files_removed", kCount},
+           {"bytes_removed", kCount},
+           {"still_held_by", kText}}};
+}
+
+Listing DueJobsResult() {
+  return {{{"job_id", kCount},
+           {"kind", kText},
+           {"table_name", kText},
+           {"column_name", kText},
+           {"state", kText},
+           {"rows_done", kCount},
+           {"rows_failed", kCount},
+           {"error", kText}}};
+}
+
 CursorPtr CancelJob(Session& session, Tokens& tokens) {
   tokens.Expect({"JOB"});
   JobId job{tokens.Integer()};
   tokens.ExpectEnd();
+  RequireJob(session, job, Role::kWriter);
   session.engine().runner().registry().Cancel(job);
   return session.NoRows();
 }

@@ -44,7 +44,7 @@ struct Matched {
 
 Matched MatchColumns(Session& session, const NameParts& name, const std::string& source) {
   Client& client = session.client();
-  Matched matched{RequireRows(client, name)};
+  Matched matched{RequireRows(client, name, Role::kWriter)};
   RequireTable(*matched.table, "Adding rows");
   SchemaPtr schema = session.transaction().Table(matched.table->id)->schema;
   std::vector<std::string> values;

@@ -60,6 +60,7 @@ void RefuseConstraint(const dd::Constraint& constraint) {
 }
 
 void CreateWorkspace(Client& client, const std::string& name, bool if_absent) {
+  client.access().RequireAdmin("create a workspace");
   Transaction& transaction = client.transaction();
   if (transaction.objects().Find(ObjectKind::kWorkspace, {name})) {
     if (if_absent) return;
@@ -69,24 +70,29 @@ void CreateWorkspace(Client& client, const std::string& name, bool if_absent) {
   RequireFreeName(name);
   if (SameName(name, kDefaultCollection)) Refuse("The name ", name, " is reserved.");
   transaction.Put({.kind = ObjectKind::kWorkspace, .name = {name}});
-  CreateCollection(transaction, {name, kDefaultCollection}, false);
+  CreateCollection(client, {name, kDefaultCollection}, false);
 }
 
-void CreateCollection(Transaction& transaction, const ObjectName& name, bool if_absent) {
+void CreateCollection(Client& client, const ObjectName& name, bool if_absent) {
+  Transaction& transaction = client.transaction();
   if (if_absent && transaction.objects().Find(ObjectKind::kCollection, name)) return;
   RequireFreeName(name.collection);
   ObjectPtr workspace = transaction.objects().Find(ObjectKind::kWorkspace, {name.workspace});
   if (!workspace)
     Refuse("Workspace ", name.workspace, " does not exist. CREATE WORKSPACE makes it.");
-  transaction.Put(
-      {.kind = ObjectKind::kCollection, .name = {workspace->name.workspace, name.collection}});
+  Object collection{.kind = ObjectKind::kCollection,
+                    .name = {workspace->name.workspace, name.collection}};
+  client.access().Claim(transaction.objects(), collection);
+  transaction.Put(std::move(collection));
 }
 
-void DropContainer(Transaction& transaction, ObjectKind kind, const ObjectName& name, bool cascade,
+void DropContainer(Client& client, ObjectKind kind, const ObjectName& name, bool cascade,
                    bool if_exists) {
+  Transaction& transaction = client.transaction();
   ObjectPtr container = transaction.objects().Find(kind, name);
   if (!container && if_exists) return;
   if (!container) Refuse("The ", KindName(kind), " ", name.ToString(), " does not exist.");
+  client.access().Require(Role::kOwner, *container);
   auto is_default = [](const Object& object) {
     return object.kind == ObjectKind::kCollection && object.name.collection == kDefaultCollection;
   };
@@ -105,16 +111,19 @@ void DropContainer(Transaction& transaction, ObjectKind kind, const ObjectName& 
   for (const ObjectPtr& object : doomed) RequireUnused(transaction, *object);
 }
 
-std::optional<Object> StartCreating(Transaction& transaction, ObjectKind kind,
-                                    const ObjectName& name, dd::OnCreateConflict on_conflict) {
-  ObjectPtr existing = transaction.objects().Find(kind, name);
-  if (!existing) return Object{.kind = kind, .name = name};
-  if (on_conflict == dd::OnCreateConflict::IGNORE_ON_CONFLICT) return std::nullopt;
-  if (on_conflict != dd::OnCreateConflict::REPLACE_ON_CONFLICT || existing->kind != kind) {
-    Refuse("A ", KindName(existing->kind), " named ", existing->name.ToString(),
-           " already exists.");
+std::optional<Object> StartCreating(Client& client, ObjectKind kind, const ObjectName& name,
+                                    dd::OnCreateConflict on_conflict) {
+  const ObjectSet& objects = client.transaction().objects();
+  ObjectPtr existing = objects.Find(kind, name);
+  if (existing && on_conflict == dd::OnCreateConflict::IGNORE_ON_CONFLICT) return std::nullopt;
+  if (existing &&
+      (on_conflict != dd::OnCreateConflict::REPLACE_ON_CONFLICT || existing->kind != kind)) {
+    RefuseAs(sqlstate::kDuplicateTable, "A ", KindName(existing->kind), " named ",
+             existing->name.ToString(), " already exists.");
   }
-  return *existing;
+  Object object = existing ? *existing : Object{.kind = kind, .name = name};
+  client.access().Claim(objects, object);
+  return object;
 }
 
 Schema NextSchema(const Schema& previous, std::vector<Field> fields) {
@@ -145,7 +154,7 @@ ObjectPtr CreateTable(Client& client, dd::BoundCreateTableInfo& bound) {
   const dd::CreateTableInfo& info = bound.Base();
   std::vector<Field> fields = MakeFields(client, info);
   std::optional<Object> object = StartCreating(
-      transaction, ObjectKind::kTable, NameIn(bound.schema, info.GetTableName()), info.on_conflict);
+      client, ObjectKind::kTable, NameIn(bound.schema, info.GetTableName()), info.on_conflict);
   if (!object) return nullptr;
   bool replaces = object->id != ObjectId{};
   ObjectPtr table = replaces ? transaction.objects().Find(object->id) : transaction.Put(*object);
@@ -160,7 +169,7 @@ ObjectPtr CreateTable(Client& client, dd::BoundCreateTableInfo& bound) {
 }
 
 void DefineObject(Client& client, ObjectKind kind, const ObjectName& name, dd::CreateInfo& info) {
-  std::optional<Object> object = StartCreating(client.transaction(), kind, name, info.on_conflict);
+  std::optional<Object> object = StartCreating(client, kind, name, info.on_conflict);
   if (!object) return;
   if (kind == ObjectKind::kType) {
     object->definition =

@@ -7,14 +7,14 @@
 namespace upwell::sql {
 
 void CreateWorkspace(Client& client, const std::string& name, bool if_absent);
-void CreateCollection(Transaction& transaction, const ObjectName& name, bool if_absent);
-void DropContainer(Transaction& transaction, ObjectKind kind, const ObjectName& name, bool cascade,
+void CreateCollection(Client& client, const ObjectName& name, bool if_absent);
+void DropContainer(Client& client, ObjectKind kind, const ObjectName& name, bool cascade,
                    bool if_exists);
 
 // The object that a CREATE should store: a new one, or the one that it replaces. Nothing if IF NOT
 // EXISTS applies.
-std::optional<Object> StartCreating(Transaction& transaction, ObjectKind kind,
-                                    const ObjectName& name, dd::OnCreateConflict on_conflict);
+std::optional<Object> StartCreating(Client& client, ObjectKind kind, const ObjectName& name,
+                                    dd::OnCreateConflict on_conflict);
 // A schema for an object's next definition, in which columns that keep their names keep their ids.
 Schema NextSchema(const Schema& previous, std::vector<Field> fields);
 

@@ -27,7 +27,7 @@ CursorPtr DropWorkspaceStatement(Session& session, Tokens& tokens) {
   std::string name = tokens.Identifier();
   bool cascade = !tokens.Accept({"RESTRICT"}) && tokens.Accept({"CASCADE"});
   tokens.ExpectEnd();
-  DropContainer(session.transaction(), ObjectKind::kWorkspace, {name}, cascade, if_exists);
+  DropContainer(session.client(), ObjectKind::kWorkspace, {name}, cascade, if_exists);
   if (SameName(session.client().CurrentCollection().workspace, name)) {
     dd::ClientData::Get(session.client().context()).catalog_search_path->Reset();
   }
@@ -35,6 +35,7 @@ CursorPtr DropWorkspaceStatement(Session& session, Tokens& tokens) {
 }
 
 CursorPtr AlterSystem(Session& session, Tokens& tokens) {
+  session.client().access().RequireAdmin("run ALTER SYSTEM");
   bool resets = tokens.Accept({"RESET"});
   if (!resets) tokens.Expect({"SET"});
   std::vector<Assignment> assignments =
@@ -136,6 +137,8 @@ void RefuseMisleading(Tokens& tokens) {
 }
 
 CursorPtr RunCreateOrDrop(Session& session, Tokens& tokens) {
+  if (tokens.Accept({"CREATE", "USER"})) return CreateUser(session, tokens);
+  if (tokens.Accept({"DROP", "USER"})) return DropUser(session, tokens);
   if (tokens.Accept({"CREATE", "WORKSPACE"})) return CreateWorkspaceStatement(session, tokens);
   if (tokens.Accept({"DROP", "WORKSPACE"})) return DropWorkspaceStatement(session, tokens);
   if (tokens.Accept({"CREATE", "COLLECTION"}))
@@ -155,6 +158,11 @@ CursorPtr RunOwnStatement(Session& session, Tokens& tokens) {
   if (tokens.AtEnd()) return session.NoRows();
   if (tokens.StartsWithAny({"CREATE", "DROP"})) return RunCreateOrDrop(session, tokens);
   if (tokens.Accept({"ALTER", "TABLE"})) return AlterTable(session, tokens);
+  if (tokens.Accept({"ALTER", "USER"})) return AlterUser(session, tokens);
+  if (tokens.Accept({"GRANT"})) return ChangeGrant(session, tokens, /*grants=*/true);
+  if (tokens.Accept({"REVOKE"})) return ChangeGrant(session, tokens, /*grants=*/false);
+  if (tokens.Accept({"SHOW", "USERS"})) return Show(session, tokens, "FROM upwell.users");
+  if (tokens.Accept({"SHOW", "GRANTS"})) return ShowGrants(session, tokens);
   if (tokens.Accept({"ALTER", "SYSTEM"})) return AlterSystem(session, tokens);
   if (tokens.Accept({"ALTER", "MATERIALIZED", "VIEW"}))
     return AlterMaterializedView(session, tokens);
@@ -184,6 +192,25 @@ CursorPtr RunOwnStatement(Session& session, Tokens& tokens) {
     RefuseExplainAnalyze();
   }
   return nullptr;
+}
+
+std::optional<std::vector<Column>> DescribeOwnStatement(Session& session, Tokens& tokens) {
+  if (tokens.StartsWithAny({"REFRESH", "OPTIMIZE"})) return session.Rows(JobResult())->columns();
+  if (tokens.Peek({"VACUUM"})) return session.Rows(VacuumResult())->columns();
+  if (tokens.Peek({"CALL", "run_due"})) return session.Rows(DueJobsResult())->columns();
+  if (tokens.AtEnd() ||
+      tokens.StartsWithAny({"ABORT",   "ALTER",      "ATTACH",    "BEGIN",   "CANCEL", "COMMIT",
+                            "CREATE",  "DEALLOCATE", "DETACH",    "DROP",    "END",    "GRANT",
+                            "INSTALL", "LOAD",       "PREPARE",   "RELEASE", "RESET",  "RESTORE",
+                            "REVOKE",  "ROLLBACK",   "SAVEPOINT", "SET",     "START",  "USE"})) {
+    return std::vector<Column>();
+  }
+  if (!tokens.Peek({"SHOW"}) && !tokens.Peek({"EXPLAIN", "REFRESH"})) return std::nullopt;
+  // These only read, so they can be run.
+  CursorPtr rows = RunOwnStatement(session, tokens);
+  if (!rows) return std::nullopt;
+  rows->Abandon();
+  return rows->columns();
 }
 
 }  // namespace upwell::sql

@@ -10,6 +10,16 @@ namespace upwell::sql {
 
 // Null, with nothing done, if the statement is DuckDB's.
 CursorPtr RunOwnStatement(Session& session, Tokens& tokens);
+// The columns of a statement that needs no plan to tell them. Nothing for a query or a write.
+std::optional<std::vector<Column>> DescribeOwnStatement(Session& session, Tokens& tokens);
+
+// users.cc
+CursorPtr CreateUser(Session& session, Tokens& tokens);
+CursorPtr AlterUser(Session& session, Tokens& tokens);
+CursorPtr DropUser(Session& session, Tokens& tokens);
+// GRANT, or else REVOKE.
+CursorPtr ChangeGrant(Session& session, Tokens& tokens, bool grants);
+CursorPtr ShowGrants(Session& session, Tokens& tokens);
 
 // columns.cc
 CursorPtr AddComputedColumns(Session& session, Tokens& tokens, const NameParts& table,
@@ -32,12 +42,18 @@ CursorPtr DropTag(Session& session, Tokens& tokens, const NameParts& table);
 CursorPtr RestoreTable(Session& session, Tokens& tokens);
 
 // jobs.cc
+// The columns that REFRESH and OPTIMIZE, VACUUM and run_due() give.
+Listing JobResult();
+Listing VacuumResult();
+Listing DueJobsResult();
 CursorPtr RefreshColumn(Session& session, Tokens& tokens);
 CursorPtr ExplainColumnRefresh(Session& session, Tokens& tokens);
 CursorPtr RefreshMaterializedView(Session& session, Tokens& tokens);
 CursorPtr OptimizeTable(Session& session, Tokens& tokens);
 CursorPtr VacuumTables(Session& session, Tokens& tokens);
 CursorPtr RunDueJobs(Session& session, Tokens& tokens);
+// Throws unless the user has the role on the job's table.
+JobRecord RequireJob(Session& session, JobId id, Role role);
 CursorPtr CancelJob(Session& session, Tokens& tokens);
 CursorPtr ShowJobs(Session& session, Tokens& tokens);
 

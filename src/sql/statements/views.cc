@@ -50,8 +50,8 @@ CursorPtr CreateMaterializedView(Session& session, Tokens& tokens, bool replace)
   std::string query = tokens.TextUntil();
 
   Transaction& transaction = session.transaction();
-  CreateCollection(transaction, {name.workspace, name.collection}, /*if_absent=*/true);
-  std::optional<Object> object = StartCreating(transaction, ObjectKind::kMaterializedView, name,
+  CreateCollection(client, {name.workspace, name.collection}, /*if_absent=*/true);
+  std::optional<Object> object = StartCreating(client, ObjectKind::kMaterializedView, name,
                                                replace     ? REPLACE_ON_CONFLICT
                                                : if_absent ? IGNORE_ON_CONFLICT
                                                            : ERROR_ON_CONFLICT);

@@ -13,6 +13,8 @@ std::string ClassName(ErrorKind kind) {
       return "InvalidStatementError";
     case ErrorKind::kData:
       return "DataError";
+    case ErrorKind::kPermissionDenied:
+      return "PermissionDeniedError";
     case ErrorKind::kConflict:
       return "ConflictError";
     case ErrorKind::kLimit:
@@ -88,7 +90,10 @@ void Runner::Restart() {
 
 Lines Runner::Execute(const Record& record) {
   if (!connections_.contains(record.connection)) {
-    connections_.emplace(record.connection, database_->Connect());
+    bool is_user = record.connection.starts_with('@');
+    connections_.emplace(record.connection, is_user
+                                                ? database_->Connect({record.connection.substr(1)})
+                                                : database_->Connect());
   }
   last_notices_.clear();
   Result result = connections_.at(record.connection)
