@@ -151,10 +151,9 @@ if(UPWELL_CLI)
   endif()
 
   # Its interface changes between minor versions, and its package accepts only the one asked for.
-  find_package(httplib 0.43 QUIET CONFIG COMPONENTS OpenSSL)
+  find_package(httplib 0.43 QUIET CONFIG)
   if(NOT httplib_FOUND)
     upwell_conda_headers(httplib::httplib cpp-httplib 0.43.2)
-    target_compile_definitions(httplib::httplib INTERFACE CPPHTTPLIB_OPENSSL_SUPPORT)
   endif()
 
   find_package(PkgConfig QUIET)

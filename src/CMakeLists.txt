@@ -30,6 +30,7 @@ target_link_options(upwell PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undef
 install(TARGETS upwell EXPORT upwell LIBRARY DESTINATION "${UPWELL_LIBRARY_DIR}")
 
 if(UPWELL_CLI)
+  add_subdirectory(server)
   add_subdirectory(cli)
 endif()
 if(UPWELL_PYTHON)

@@ -5,6 +5,7 @@
 #include "cli/console.h"
 #include "cli/shell.h"
 #include "cli/text.h"
+#include "server/serve.h"
 #include "upwell/database.h"
 
 namespace upwell::cli {
@@ -87,6 +88,11 @@ Outcome RunExport(const Arguments& arguments) {
   return runner.RunTransfer(
       [&] { return runner.connection().Export(arguments.table, arguments.export_file); },
       "exported to " + arguments.export_file);
+}
+
+Outcome RunServe(const Arguments& arguments) {
+  server::Serve(arguments.directory, ToOptions(arguments), arguments.server);
+  return Outcome::kSucceeded;
 }
 
 }  // namespace upwell::cli

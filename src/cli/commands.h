@@ -6,6 +6,7 @@
 
 #include "cli/formats.h"
 #include "cli/runner.h"
+#include "server/config.h"
 
 // One function for each way to call the program. They throw if the database cannot be opened.
 namespace upwell::cli {
@@ -23,6 +24,9 @@ struct Arguments {
   std::vector<std::string> import_files;
   std::string reader_options;
   std::string export_file;
+
+  server::Config server;
+  std::string config_file;
 };
 
 Outcome RunShell(const Arguments& arguments);
@@ -30,5 +34,6 @@ Outcome RunSql(const Arguments& arguments);
 Outcome RunVerify(const Arguments& arguments);
 Outcome RunImport(const Arguments& arguments);
 Outcome RunExport(const Arguments& arguments);
+Outcome RunServe(const Arguments& arguments);
 
 }  // namespace upwell::cli

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace upwell::server {
 
@@ -24,7 +25,9 @@ struct Config {
   // The HTTP port's.
   int http_max_connections = 128;
   double http_timeout_seconds = 10;
-  double console_idle_timeout_seconds = 12 * 3600;
+  double console_login_seconds = 12 * 3600;
+  // Names that it answers to, besides localhost, addresses and those in the certificate.
+  std::vector<std::string> http_names;
 
   bool has_tls() const { return !tls_certificate.empty(); }
 };

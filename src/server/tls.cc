@@ -23,8 +23,6 @@ void Check(int status, const std::string& subject) {
                   ".");
 }
 
-}  // namespace
-
 void ConfigureTls(SSL_CTX& context, const Config& config) {
   SSL_CTX_set_min_proto_version(&context, TLS1_2_VERSION);
   SSL_CTX_set_options(&context, SSL_OP_NO_RENEGOTIATION);
@@ -35,6 +33,16 @@ void ConfigureTls(SSL_CTX& context, const Config& config) {
   const std::string key = "the key " + config.tls_key;
   Check(SSL_CTX_use_PrivateKey_file(&context, config.tls_key.c_str(), SSL_FILETYPE_PEM), key);
   Check(SSL_CTX_check_private_key(&context), key);
+}
+
+}  // namespace
+
+TlsContext MakeTlsContext(const Config& config) {
+  if (!config.has_tls()) return nullptr;
+  TlsContext context(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
+  Check(context ? 1 : 0, "TLS");
+  ConfigureTls(*context, config);
+  return context;
 }
 
 }  // namespace upwell::server
