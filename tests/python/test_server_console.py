@@ -113,18 +113,19 @@ def test_the_first_page_says_what_is_behind_and_its_switches_mend_it(page, db):
 
 def test_a_job_shows_its_progress_and_can_be_canceled_and_retried(page, db, tmp_path):
     @upwell.function(batch_size=1, workers=1)
-    def gated(path: str) -> int:
-        import os
+    def gated(folder: str, row: int) -> int:
+        """Only the first call returns before the gate opens."""
         import time
+        from pathlib import Path
 
-        while not os.path.exists(path):
+        while Path(folder, "called").exists() and not Path(folder, "gate").exists():
             time.sleep(0.02)
-        return 1
+        Path(folder, "called").touch()
+        return row
 
     db.create_function(gated)
-    db.sql(f"CREATE TABLE t AS SELECT '{tmp_path}/gate' || i AS gate FROM range(3) r(i)")
-    db.sql("ALTER TABLE t ADD COLUMN passed AS gated(gate)")
-    (tmp_path / "gate0").touch()
+    db.sql("CREATE TABLE t AS SELECT ? AS folder, i FROM range(3) r(i)", [str(tmp_path)])
+    db.sql("ALTER TABLE t ADD COLUMN passed AS gated(folder, i)")
     log_in(page)
     page.get_by_role("button", name="Refresh", exact=True).click()
     expect(node(page, "passed")).to_have_attribute("data-state", "running")
@@ -136,8 +137,7 @@ def test_a_job_shows_its_progress_and_can_be_canceled_and_retried(page, db, tmp_
     ended = row(page, "Recently ended", "t.passed")
     expect(ended).to_contain_text("Canceled")
 
-    (tmp_path / "gate1").touch()
-    (tmp_path / "gate2").touch()
+    (tmp_path / "gate").touch()
     ended.get_by_role("button", name="Retry").click()
     expect(ended.first).to_contain_text("Succeeded2 rows")
     expect(page.get_by_role("button", name="Retry")).to_have_count(0)
@@ -201,6 +201,7 @@ def test_a_large_graph_has_no_overlaps_and_can_be_narrowed(page, db):
         db.sql(f"CREATE MATERIALIZED VIEW v{i} AS {sources}")
     log_in(page)
     expect(page.locator(".box")).to_have_count(32)
+    expect(page.locator(".facts")).to_have_count(0)
     boxes = page.locator(".box").evaluate_all(
         "all => all.map(e => e.getBoundingClientRect().toJSON())"
     )
@@ -212,6 +213,7 @@ def test_a_large_graph_has_no_overlaps_and_can_be_narrowed(page, db):
     expect(page.locator(".node .name")).to_have_text(["orders", "v0", "v1", "v3", "v9"])
     db.sql("INSERT INTO orders VALUES (3, 1, 1)")
     expect(node(page, "v9")).to_have_attribute("data-state", "paused")
+    expect(node(page, "v9")).to_contain_text("lag")
     expect(search).to_be_focused()
 
     page.set_viewport_size({"width": 360, "height": 700})

@@ -24,7 +24,8 @@ ACTIONS = {
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("http") / "db") as server:
+    # A test that waited for this time-out would fail first.
+    with Server(tmp_path_factory.mktemp("http") / "db", "--http-timeout-seconds", 3600) as server:
         yield server
 
 

@@ -3,12 +3,14 @@
 import { h } from "./dom.js";
 import { count, counted } from "./format.js";
 import { graph } from "./graph.js";
-import { STATES, byUrgency } from "./model.js";
+import { STATES, worstState } from "./model.js";
 import { panel } from "./panel.js";
 import { act, choose, state } from "./store.js";
 import * as ui from "./widgets.js";
 
 const FIRST_REASONS = 6;
+// An output that has caught up stays listed this long, or steady writes would make the page jump.
+const LINGER_SECONDS = 10;
 
 const EXAMPLE = `ALTER TABLE orders ADD COLUMN total AS quantity * price;
 
@@ -26,7 +28,7 @@ export function freshnessPage(model) {
   return [
     summary(model.outputs),
     columnRefreshNotice(model),
-    reasonList(chosen.filter((output) => output.state !== "fresh").sort(byUrgency)),
+    reasonList(model, chosen),
     ui.card("Graph", h("span.aside", "Data flows from left to right"), drawing),
     panel(model),
   ];
@@ -59,10 +61,9 @@ function headline(outputs) {
 
 function summary(outputs) {
   const byState = Map.groupBy(outputs, (output) => output.state);
-  const worst = [...STATES.keys()].find((name) => byState.has(name));
   return h(
     "div.summary",
-    h("h1", { "data-state": worst }, h("span.dot"), headline(outputs)),
+    h("h1", { "data-state": worstState(outputs) }, h("span.dot"), headline(outputs)),
     h(
       "div.filters",
       [...STATES].map(([name, label]) => ui.stateChip(name, label, byState.get(name)?.length ?? 0)),
@@ -88,7 +89,12 @@ function columnRefreshNotice(model) {
   );
 }
 
-function reasonList(outputs) {
+function reasonList(model, chosen) {
+  // Those that need a person come first. The rest keep their order, which puts inputs first.
+  const rank = (output) => ({ failed: 0, paused: 1 })[output.state] ?? 2;
+  const outputs = chosen
+    .filter((output) => model.now - output.lastSeenUnwellAt < LINGER_SECONDS)
+    .sort((a, b) => rank(a) - rank(b));
   if (outputs.length === 0) return null;
   const { showsAll } = state.choices;
   const more =

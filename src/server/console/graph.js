@@ -7,9 +7,10 @@ import { STATES, downstream, idOf, upstream } from "./model.js";
 import { linkTo, route } from "./store.js";
 import { joined, placeOf, progressBar } from "./widgets.js";
 
-const HEAD_HEIGHT = 48;
-const VIEW_HEIGHT = 66;
-const COLUMN_HEIGHT = 46;
+const FULL_HEIGHTS = { table: 48, view: 66, column: 46 };
+// With more outputs than this, each node is one line, and its tooltip has the rest.
+const MAX_FULL_OUTPUTS = 24;
+const COMPACT_HEIGHTS = { table: 28, view: 28, column: 24 };
 
 /** Draws `outputs`, and all that they read. */
 export function graph(model, outputs) {
@@ -17,9 +18,10 @@ export function graph(model, outputs) {
     model,
     outputs.map((output) => output.id),
   );
+  const isCompact = outputs.length > MAX_FULL_OUTPUTS;
   const boxes = new Map();
   for (const relation of model.relations.values()) {
-    const box = boxOf(model, relation, shown);
+    const box = boxOf(model, relation, shown, isCompact);
     if (shown.has(relation.id) || box.columns.length > 0) boxes.set(relation.table_name, box);
   }
   const links = visibleEdges(model, shown).map((edge) => {
@@ -50,22 +52,18 @@ export function graph(model, outputs) {
   return h("div.graph", layOut([...boxes.values()], links).map(drawGroup));
 }
 
-function boxOf(model, relation, shown) {
+function boxOf(model, relation, shown, isCompact) {
   const view = model.outputsById.get(relation.id);
   const columns = relation.outputs.filter((output) => output !== view && shown.has(output.id));
-  const headHeight = view ? VIEW_HEIGHT : HEAD_HEIGHT;
-  return {
-    relation,
-    view,
-    columns,
-    headHeight,
-    height: headHeight + columns.length * COLUMN_HEIGHT,
-  };
+  const heights = isCompact ? COMPACT_HEIGHTS : FULL_HEIGHTS;
+  const [headHeight, rowHeight] = [view ? heights.view : heights.table, heights.column];
+  const height = headHeight + columns.length * rowHeight;
+  return { relation, view, columns, isCompact, headHeight, rowHeight, height };
 }
 
 function anchor(box, id) {
   const row = box.columns.findIndex((output) => output.id === id);
-  return row < 0 ? box.headHeight / 2 : box.headHeight + (row + 0.5) * COLUMN_HEIGHT;
+  return row < 0 ? box.headHeight / 2 : box.headHeight + (row + 0.5) * box.rowHeight;
 }
 
 /** An edge from a whole table says nothing new to its own column, or beside one from a column. */
@@ -80,14 +78,18 @@ function visibleEdges(model, shown) {
   );
 }
 
-function drawBox(model, { relation, view, columns, headHeight, x, y }, emphasis) {
-  const node = (id, column, height, output, about) =>
-    h(
+function drawBox(model, box, emphasis) {
+  const { relation, view, isCompact } = box;
+  const node = (id, column, height, output, about) => {
+    const facts = output && factsOf(output, model.now);
+    const tip = [joined([relation.table_name, column]), facts, ...(output?.why ?? [])];
+    const lag = isCompact && output?.lag_seconds > 0 && roughly(output.lag_seconds);
+    return h(
       "a.node",
       {
         key: id,
         href: linkTo("freshness", relation.table_name, column),
-        title: [joined([relation.table_name, column]), ...(output?.why ?? [])].join("\n"),
+        title: tip.filter(Boolean).join("\n"),
         class: emphasis(id),
         style: `height: ${height}px`,
         "data-state": output?.state,
@@ -96,22 +98,21 @@ function drawBox(model, { relation, view, columns, headHeight, x, y }, emphasis)
         "span.line",
         output && h("span.dot"),
         h("span.name", column ?? relation.name),
-        h("span.status", output ? STATES.get(output.state) : relation.kind),
+        h("span.status", output ? joined([STATES.get(output.state), lag]) : relation.kind),
       ),
-      about && h("span.aside", about),
-      output && h("span.facts", factsOf(output, model.now)),
+      !isCompact && [about && h("span.aside", about), output && h("span.facts", facts)],
       output?.runningJob && progressBar(output.runningJob),
     );
-  const size = relation.row_count !== null && counted(relation.row_count, "row", shortCount);
-  const about = joined([placeOf(relation), view ? relation.kind : size]);
+  };
+  const about = joined([
+    placeOf(relation),
+    view ? relation.kind : counted(relation.row_count, "row", shortCount),
+  ]);
   return h(
     "div.box",
-    {
-      key: relation.id,
-      style: `left: ${x}px; top: ${y}px; width: ${BOX_WIDTH}px`,
-    },
-    node(relation.id, null, headHeight, view, about),
-    columns.map((output) => node(output.id, output.column_name, COLUMN_HEIGHT, output, null)),
+    { key: relation.id, style: `left: ${box.x}px; top: ${box.y}px; width: ${BOX_WIDTH}px` },
+    node(relation.id, null, box.headHeight, view, about),
+    box.columns.map((output) => node(output.id, output.column_name, box.rowHeight, output, null)),
   );
 }
 

@@ -1,7 +1,8 @@
 // Places boxes in layers, from left to right, with each link running to a later layer.
 
 export const BOX_WIDTH = 256;
-const LAYER_GAP = 56;
+const MIN_LAYER_GAP = 56;
+const MAX_LAYER_GAP = 120;
 const BOX_GAP = 14;
 const SWEEPS = 4;
 // A box that feeds very many stays near the first of them, where it can be found.
@@ -33,8 +34,10 @@ function layOutGroup({ boxes, links }) {
   assignHeights(all, [...steps.values()].flat());
 
   const top = Math.min(...all.map((box) => box.y));
+  // Many links need more room to be told apart.
+  const gap = Math.min(Math.max(3 * crossing.length, MIN_LAYER_GAP), MAX_LAYER_GAP);
   for (const box of all) {
-    box.x = box.layer * (BOX_WIDTH + LAYER_GAP);
+    box.x = box.layer * (BOX_WIDTH + gap);
     box.y = Math.round(box.y - top);
   }
   for (const link of links) link.path = steps.has(link) ? pathOf(steps.get(link)) : loopOf(link);

@@ -15,13 +15,16 @@ export const idOf = (table, column = null) => JSON.stringify([table, column]);
 export const hasFailed = (job) => job?.state === "failed" || job?.state === "timed_out";
 export const isRefresh = (job) => job.kind.endsWith("_refresh");
 
-export function buildModel(overview) {
+export function buildModel(overview, before) {
   const refreshes = Map.groupBy(overview.jobs.filter(isRefresh), (job) =>
     idOf(job.table_name, job.column_name),
   );
   const outputs = overview.outputs.map((row) => {
     const id = idOf(row.table_name, row.column_name);
-    return describeOutput({ ...row, id }, refreshes.get(id) ?? [], overview);
+    const output = describeOutput({ ...row, id }, refreshes.get(id) ?? [], overview);
+    output.lastSeenUnwellAt =
+      output.state === "fresh" ? before?.outputsById.get(id)?.lastSeenUnwellAt : overview.now;
+    return output;
   });
   const outputsOf = Map.groupBy(outputs, (output) => output.table_name);
   const relations = new Map(
@@ -83,7 +86,8 @@ function explain(output) {
     );
   } else if (output.waiting_for) {
     const isClause = output.waiting_for.startsWith("it ");
-    reasons.push(`Waiting ${isClause ? "because" : "for"} ${output.waiting_for}.`);
+    const cause = output.waiting_for.replaceAll(" (auto_refresh_interval_seconds)", "");
+    reasons.push(`Waiting ${isClause ? "because" : "for"} ${cause}.`);
   }
   return reasons;
 }
@@ -108,8 +112,5 @@ function reach(edges, ids, start, end) {
 export const upstream = (model, ids) => reach(model.edges, ids, "to", "from");
 export const downstream = (model, ids) => reach(model.edges, ids, "from", "to");
 
-/** Causes come before the outputs that only wait for them. */
-export function byUrgency(a, b) {
-  const order = [...STATES.keys()];
-  return order.indexOf(a.state) - order.indexOf(b.state) || a.waitsForInput - b.waitsForInput;
-}
+export const worstState = (outputs) =>
+  [...STATES.keys()].find((name) => outputs.some((output) => output.state === name));

@@ -17,7 +17,7 @@ export function panel(model) {
   const output = model.outputsById.get(id);
   if (!relation || (column !== null && !output)) return null;
 
-  const details = state.table?.name === table ? state.table.details : undefined;
+  const details = state.table?.details;
   const comment = details?.columns?.find((row) => row.column_name === column)?.comment;
   const definition = column === null ? relation.definition : comment;
   const errors = details?.errors?.filter((row) => row.column_name === column) ?? [];

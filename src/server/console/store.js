@@ -26,7 +26,7 @@ export function start(draw) {
       state.choices = {};
       scrollTo(0, 0);
     }
-    set({ refusal: null });
+    set({ refusal: null, table: null });
     poll();
   });
   document.addEventListener("visibilitychange", poll);
@@ -69,13 +69,16 @@ export async function act(path, body) {
   await poll();
 }
 
+/** A slow answer means a busy server, which is then asked less often. */
+const restAfter = (startedAt) => 4 * (performance.now() - startedAt);
+
 async function poll() {
   clearTimeout(timer);
   if (document.hidden) return;
   const thisPoll = ++latestPoll;
   const startedAt = performance.now();
   const changes = await call("overview").then(
-    (overview) => ({ model: buildModel(overview), needsLogin: false, trouble: null }),
+    (overview) => ({ model: buildModel(overview, state.model), needsLogin: false, trouble: null }),
     (error) =>
       error.status === 401
         ? { model: null, table: null, needsLogin: true, trouble: null }
@@ -84,8 +87,7 @@ async function poll() {
   if (thisPoll !== latestPoll) return;
   set(changes);
   if (state.needsLogin) return;
-  // A slow answer means a busy server, which is then asked less often.
-  timer = setTimeout(poll, Math.max(1000, 4 * (performance.now() - startedAt)));
+  timer = setTimeout(poll, Math.max(1000, restAfter(startedAt)));
   if (!state.trouble) loadTable();
 }
 
@@ -95,17 +97,18 @@ async function loadTable() {
   const relation = state.model.relations.get(name);
   if (!relation) return;
   const counts = relation.outputs.map((output) => [output.pending_rows, output.failed_rows]);
-  const stamp = JSON.stringify([page, relation.version, relation.definition, counts]);
-  if (state.table?.name !== name) state.table = { name };
-  const table = state.table;
-  if (table.stamp === stamp || table.isLoading) return;
+  const stamp = JSON.stringify([relation.version, relation.definition, counts]);
+  const table = (state.table ??= {});
+  const startedAt = performance.now();
+  if (table.stamp === stamp || startedAt < table.restsUntil) return;
 
-  table.isLoading = true;
+  table.restsUntil = Infinity;
   const read = (report) =>
     call(`${report}?${new URLSearchParams({ table: name })}`).catch((error) => ({
       error: error.message,
     }));
   const [details, sample] = await Promise.all([read("details"), page === "tables" && read("rows")]);
-  Object.assign(table, { details, sample, stamp, isLoading: false });
+  Object.assign(table, { details, sample, restsUntil: performance.now() + restAfter(startedAt) });
+  if (!details.error && !sample.error) table.stamp = stamp;
   onChange();
 }

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { bytes, count, counted, sentence } from "./format.js";
-import { byUrgency } from "./model.js";
+import { worstState } from "./model.js";
 import { linkTo, route, state } from "./store.js";
 import * as ui from "./widgets.js";
 
@@ -12,7 +12,7 @@ export function tablesPage(model) {
   const relation = model.relations.get(table);
   if (!relation) return h("p.empty", `You can read no table or view named ${table}.`);
 
-  const { details, sample } = state.table?.name === table ? state.table : {};
+  const { details, sample } = state.table ?? {};
   const about = ui.joined([
     `${sentence(relation.kind)} in ${ui.placeOf(relation)}`,
     relation.row_count !== null && counted(relation.row_count, "row"),
@@ -43,8 +43,7 @@ function index(model) {
     h("a.name", { href: linkTo("tables", relation.table_name) }, relation.name),
     h("div.aside", ui.placeOf(relation)),
   ];
-  const worst = ({ outputs }) =>
-    outputs.length > 0 && ui.badge(outputs.toSorted(byUrgency)[0].state);
+  const worst = ({ outputs }) => outputs.length > 0 && ui.badge(worstState(outputs));
   const kind = ({ kind, outputs }) =>
     ui.joined([
       sentence(kind),

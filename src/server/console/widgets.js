@@ -73,7 +73,11 @@ export function progress(job) {
     job.rows_per_second !== null && `${count(job.rows_per_second)}/s`,
     job.seconds_left !== null && `${roughly(job.seconds_left)} left`,
   ];
-  return h("div.progress", progressBar(job), h("div.aside", joined(facts) || "Running its query"));
+  return h(
+    "div.progress",
+    progressBar(job),
+    h("div.aside", joined(facts) || "No rows are published yet"),
+  );
 }
 
 export function progressBar(job) {
@@ -151,11 +155,19 @@ export function list(rows, keyOf, columns) {
   );
 }
 
+function why(output) {
+  const href = linkTo("freshness", output.table_name, output.column_name);
+  if (output.state === "fresh" && output.last_success_at !== null) {
+    return h("span.aside", "Refreshed ", when(output.last_success_at));
+  }
+  return [reasons(output), output.failed_rows > 0 && h("a.link", { href }, "See the errors")];
+}
+
 export function outputList(outputs) {
   return list(outputs, (output) => output.id, [
     ["Output", "title", (output) => nameOf(output.table_name, output.column_name)],
     ["State", "state", (output) => badge(output.state)],
-    ["Why", "wide", reasons],
+    ["Why", "wide", why],
     ["Pending", "number", (output) => count(output.pending_rows)],
     ["Lag", "number", (output) => (output.is_fresh ? NONE : roughly(output.lag_seconds))],
     ["Next run", "short", (output) => output.nextRun],

@@ -19,6 +19,7 @@ class RequestStream : public httplib::Stream {
       : channel_(channel), timeout_seconds_(timeout_seconds) {}
 
   ssize_t read(char* bytes, size_t size) override {
+    if (has_written_) return -1;  // httplib would wait for the rest of what it has refused.
     if (bytes_read_ >= kMaxRequestBytes) throw Refusal(431, "A request may have at most 24 KiB.");
     const size_t count = channel_.Read(bytes, size);
     if (count == 0 && channel_.IsOverdue()) {
@@ -80,7 +81,9 @@ class Protocol : httplib::Server {
       if (in.get_header_value_u64("Content-Length") > kMaxBodyBytes) {
         throw Refusal(413, "A request's body may have at most 8 KiB.");
       }
-      if (in.has_header("Transfer-Encoding")) throw Refusal(411, "Give a Content-Length.");
+      if (in.method == "POST" && !in.has_header("Content-Length")) {
+        throw Refusal(411, "Give a Content-Length.");
+      }
       if (in.method == "POST") return HandlerResponse::Unhandled;  // Its body is yet to be read.
       if (in.method != "GET" && in.method != "HEAD") throw Refusal(405, "Use GET or POST.");
       answer(in, out);
@@ -98,7 +101,11 @@ class Protocol : httplib::Server {
   void Run(RequestStream& stream) {
     bool is_closed = false;
     process_request(stream, "", 0, "", 0, /*close_connection=*/true, is_closed,
-                    [](httplib::Request& request) { request.ranges.clear(); });
+                    [](httplib::Request& request) {
+                      // There is one answer, and it is whole.
+                      request.headers.erase("Expect");
+                      request.ranges.clear();
+                    });
   }
 };
 

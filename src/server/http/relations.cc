@@ -9,10 +9,11 @@ namespace upwell::server::http {
 namespace {
 
 constexpr const char* kWithNames = R"(
-  WITH parts(workspace, collection, name, plain_definition) AS (
-    SELECT database_name, schema_name, table_name, NULL FROM duckdb_tables() WHERE NOT temporary
+  WITH parts(workspace, collection, name, row_count, plain_definition) AS (
+    SELECT database_name, schema_name, table_name, estimated_size, NULL FROM duckdb_tables()
+    WHERE NOT temporary
     UNION ALL
-    SELECT database_name, schema_name, view_name, sql FROM duckdb_views()
+    SELECT database_name, schema_name, view_name, NULL, sql FROM duckdb_views()
     WHERE NOT internal AND NOT temporary),
   names AS (SELECT concat_ws('.', workspace, collection, name) AS table_name, * FROM parts)
 )";
@@ -32,7 +33,7 @@ Json Query(Connection& connection, const std::string& sql, const Parameters& par
 
 Json ListRelations(Connection& connection) {
   return Query(connection, std::string(kWithNames) + R"(
-    SELECT table_name, workspace, collection, names.name, row_count,
+    SELECT table_name, workspace, collection, names.name, names.row_count,
            CASE WHEN plain_definition IS NOT NULL THEN 'view'
                 WHEN v.version IS NOT NULL THEN 'materialized view' ELSE 'table' END AS kind,
            coalesce(t.version, v.version) AS version, coalesce(t.role, v.role) AS role,
