@@ -8,7 +8,7 @@ target_precompile_headers(upwell_core PRIVATE <arrow/array.h> <arrow/chunked_arr
 
 file(GLOB_RECURSE sql_sources CONFIGURE_DEPENDS sql/*.cc api/*.cc)
 add_library(upwell_sql OBJECT ${sql_sources})
-target_link_libraries(upwell_sql PRIVATE upwell::arrow upwell::duckdb)
+target_link_libraries(upwell_sql PRIVATE upwell::arrow upwell::duckdb OpenSSL::Crypto)
 target_compile_definitions(upwell_sql PRIVATE UPWELL_VERSION="${PROJECT_VERSION}"
                            UPWELL_DUCKDB_VERSION="v${UPWELL_DUCKDB_VERSION}")
 target_precompile_headers(upwell_sql PRIVATE <arrow/array.h> <filesystem> <future> sql/duckdb.h)
@@ -30,6 +30,7 @@ target_link_options(upwell PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undef
 install(TARGETS upwell EXPORT upwell LIBRARY DESTINATION "${UPWELL_LIBRARY_DIR}")
 
 if(UPWELL_CLI)
+  add_subdirectory(server)
   add_subdirectory(cli)
 endif()
 if(UPWELL_PYTHON)
