@@ -11,10 +11,16 @@ char NamespaceOf(ObjectKind kind) {
   return static_cast<char>('a' + static_cast<int>(is_relation ? ObjectKind::kTable : kind));
 }
 
-template <typename Map, typename Key>
-ObjectPtr Lookup(const Map& objects, const Key& key) {
-  auto found = objects.find(key);
-  return found == objects.end() ? nullptr : found->second;
+// The wanted objects among those whose names are of the same sort as the kind's.
+template <typename Wanted>
+std::vector<ObjectPtr> NamedLike(const SharedMap<std::string, ObjectPtr>& by_name, ObjectKind kind,
+                                 const Wanted& is_wanted) {
+  std::vector<ObjectPtr> objects;
+  by_name.VisitFrom({NamespaceOf(kind)}, [&](const ObjectPtr& object) {
+    if (is_wanted(*object)) objects.push_back(object);
+    return NamespaceOf(object->kind) == NamespaceOf(kind);
+  });
+  return objects;
 }
 
 }  // namespace
@@ -61,27 +67,21 @@ std::string NameKey(ObjectKind kind, const ObjectName& name) {
   return NamespaceOf(kind) + Lower(name.workspace + '\0' + name.collection + '\0' + name.name);
 }
 
-ObjectPtr ObjectSet::Find(ObjectId id) const { return Lookup(by_id_, id); }
+ObjectPtr ObjectSet::Find(ObjectId id) const { return by_id_.Find(id); }
 
 ObjectPtr ObjectSet::Find(ObjectKind kind, const ObjectName& name) const {
-  return Lookup(by_name_, NameKey(kind, name));
+  return by_name_.Find(NameKey(kind, name));
 }
 
 std::vector<ObjectPtr> ObjectSet::OfKind(ObjectKind kind) const {
-  std::vector<ObjectPtr> objects;
-  for (auto entry = by_name_.lower_bound({NamespaceOf(kind)});
-       entry != by_name_.end() && entry->first[0] == NamespaceOf(kind); ++entry) {
-    if (entry->second->kind == kind) objects.push_back(entry->second);
-  }
-  return objects;
+  if (kind != ObjectKind::kMaterializedView)
+    return NamedLike(by_name_, kind, [&](const Object& object) { return object.kind == kind; });
+  return NamedLike(views_, kind, [](const Object& /*view*/) { return true; });
 }
 
 std::vector<ObjectPtr> ObjectSet::WithRows() const {
-  std::vector<ObjectPtr> objects;
-  for (const auto& [key, object] : by_name_) {
-    if (object->HasRows()) objects.push_back(object);
-  }
-  return objects;
+  return NamedLike(by_name_, ObjectKind::kTable,
+                   [](const Object& object) { return object.HasRows(); });
 }
 
 std::vector<ObjectId> ObjectSet::PartsOf(ObjectId table) const {
@@ -97,24 +97,32 @@ Object ViewState(const Object& view, size_t index) {
 
 std::vector<ObjectPtr> ObjectSet::Inside(const Object& container) const {
   std::vector<ObjectPtr> objects;
-  for (const auto& [key, object] : by_name_) {
+  by_name_.VisitFrom({}, [&](const ObjectPtr& object) {
     if (object->id != container.id && SameName(object->name.workspace, container.name.workspace) &&
         (container.kind == ObjectKind::kWorkspace ||
          SameName(object->name.collection, container.name.collection))) {
       objects.push_back(object);
     }
-  }
+    return true;
+  });
   return objects;
 }
 
 void ObjectSet::Apply(const ObjectChanges& changes) {
   // Names are freed first, since one change may take the name that another gives up.
   for (const auto& [id, object] : changes) {
-    if (ObjectPtr old = Find(id)) by_name_.erase(NameKey(old->kind, old->name));
-    by_id_.erase(id);
+    ObjectPtr old = Find(id);
+    if (!old) continue;
+    by_name_.Erase(NameKey(old->kind, old->name));
+    views_.Erase(NameKey(old->kind, old->name));
+    by_id_.Erase(id);
   }
   for (const auto& [id, object] : changes) {
-    if (object) by_id_[id] = by_name_[NameKey(object->kind, object->name)] = object;
+    if (!object) continue;
+    std::string key = NameKey(object->kind, object->name);
+    by_id_.Put(id, object);
+    by_name_.Put(key, object);
+    if (object->kind == ObjectKind::kMaterializedView) views_.Put(key, object);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/ids.h"
+#include "base/shared_map.h"
 #include "catalog/sql_connection.h"
 
 namespace upwell {
@@ -87,8 +88,10 @@ class ObjectSet {
   void Apply(const ObjectChanges& changes);
 
  private:
-  std::map<ObjectId, ObjectPtr> by_id_;
-  std::map<std::string, ObjectPtr> by_name_;
+  SharedMap<ObjectId, ObjectPtr> by_id_;
+  SharedMap<std::string, ObjectPtr> by_name_;
+  // The materialized views again, since work on any one table looks through them all.
+  SharedMap<std::string, ObjectPtr> views_;
 };
 
 // Its id follows the view's, and it lasts as long as the view does.
