@@ -8,6 +8,7 @@
 #include "sql/session.h"
 #include "sql/statements/functions.h"
 #include "sql/statements/loading.h"
+#include "sql/statements/many_rows.h"
 #include "sql/statements/statements.h"
 
 namespace upwell {
@@ -55,15 +56,8 @@ Result Connection::Execute(std::string_view sql, const Parameters& parameters) {
 int64_t Connection::ExecuteMany(std::string_view sql,
                                 const std::vector<Parameters>& parameter_sets) {
   int64_t rows = 0;
-  std::string text(sql);
-  AsStatement(*session_, [&] {
-    for (const Parameters& parameters : parameter_sets) {
-      session_->monitor().Check();
-      sql::CursorPtr result = session_->RunWithinTransaction(text, parameters);
-      result->Skip();
-      rows += result->rows_changed().value_or(0);
-    }
-  });
+  AsStatement(*session_,
+              [&] { rows = sql::RunForEach(*session_, std::string(sql), parameter_sets); });
   return rows;
 }
 

@@ -127,3 +127,23 @@ def test_every_error_has_an_sqlstate_and_crosses_processes():
     for each in classes:
         copy = pickle.loads(pickle.dumps(each("why")))
         assert (type(copy), str(copy), len(copy.sqlstate)) == (each, "why", 5)
+
+
+def test_executemany_converts_each_row_as_a_statement_of_its_own_would(db):
+    insert = "INSERT INTO {} (text, n, twice) VALUES ($2, $1, $1 * 2)"
+    rows = [(i, [None, i, 0.5, "a'b", True][i % 5]) for i in range(20_000)]
+    for table in ("together", "apart"):
+        db.sql(f"CREATE TABLE {table} (n INT, text VARCHAR, twice INT, rest INT DEFAULT 7)")
+    assert db.executemany(insert.format("together"), rows) == len(rows)
+    for row in rows[:10]:
+        db.sql(insert.format("apart"), row)
+    assert db.sql("FROM together LIMIT 10").fetchall() == db.sql("FROM apart").fetchall()
+    assert db.sql("SELECT n FROM together").fetchall() == [row[:1] for row in rows]
+    with pytest.raises(upwell.InvalidStatementError, match="parameter"):
+        db.executemany(insert.format("together"), [(1, "a"), (2, "b"), (3,)])
+
+
+def test_executemany_lets_each_row_see_those_before(db):
+    db.sql("CREATE TABLE t (n INT, before INT)")
+    db.executemany("INSERT INTO t VALUES (?, (SELECT count(*) FROM t))", [[5], [6], [7]])
+    assert db.sql("FROM t").fetchall() == [(5, 0), (6, 1), (7, 2)]
