@@ -41,6 +41,15 @@ Cursor::Cursor(std::shared_ptr<Client> client, const Listing& listing) : Cursor(
   }
 }
 
+Cursor::Cursor(std::shared_ptr<Client> client, const Types& types,
+               const dd::vector<dd::Identifier>& names,
+               std::deque<dd::unique_ptr<dd::DataChunk>> chunks)
+    : Cursor(std::move(client)) {
+  Describe(types, names);
+  properties_ = client_->context().GetClientProperties();
+  chunks_ = std::move(chunks);
+}
+
 Cursor::Cursor(std::shared_ptr<Client> client, dd::QueryResult& completed)
     : Cursor(std::move(client)) {
   dd::StatementReturnType returns = completed.GetStatementProperties().return_type;

@@ -17,6 +17,8 @@ class Cursor {
   // No rows and no columns.
   explicit Cursor(std::shared_ptr<Client> client);
   Cursor(std::shared_ptr<Client> client, const Listing& listing);
+  Cursor(std::shared_ptr<Client> client, const Types& types,
+         const dd::vector<dd::Identifier>& names, std::deque<dd::unique_ptr<dd::DataChunk>> chunks);
   Cursor(std::shared_ptr<Client> client, dd::QueryResult& completed);
   // Runs the query as far as its first rows. `keep_alive` is released when the query ends, and
   // `before_fetch` is called ahead of each later step.

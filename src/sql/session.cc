@@ -6,6 +6,7 @@
 #include "sql/errors.h"
 #include "sql/parse/adapt.h"
 #include "sql/parse/command.h"
+#include "sql/scan/point_read.h"
 #include "sql/statements/statements.h"
 
 namespace upwell::sql {
@@ -138,6 +139,8 @@ CursorPtr Session::RunInDuckDb(const std::string& sql, Tokens& tokens, std::stri
   if (type == dd::StatementType::TRANSACTION_STATEMENT) {
     return Control(*statement->Cast<dd::TransactionStatement>().info);
   }
+  if (CursorPtr rows = is_open_ ? nullptr : TryPointRead(client_, *statement, tokens.parameters()))
+    return rows;
   client_->statement().only_explains =
       type == dd::StatementType::EXPLAIN_STATEMENT &&
       statement->Cast<dd::ExplainStatement>().explain_type != dd::ExplainType::EXPLAIN_ANALYZE;

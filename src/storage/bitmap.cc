@@ -78,6 +78,13 @@ Bitmap Bitmap::First(uint64_t count) const {
   return *this & Range(0, first_left_out);
 }
 
+Bitmap Bitmap::Select(std::span<const uint32_t> ranks) const {
+  std::vector<uint32_t> members(ranks.size());
+  for (size_t i = 0; i < ranks.size(); ++i)
+    roaring_bitmap_select(Bits(bits_), ranks[i], &members[i]);
+  return Of(members);
+}
+
 Bitmap operator|(const Bitmap& a, const Bitmap& b) {
   if (a.empty() || a.bits_ == b.bits_) return b;
   return b.empty() ? a : Bitmap(roaring_bitmap_or(Bits(a.bits_), Bits(b.bits_)));

@@ -30,6 +30,8 @@ class Bitmap {
   Bitmap Shifted(int64_t by) const;
   // The `count` smallest members.
   Bitmap First(uint64_t count) const;
+  // The members that have these ranks, the smallest having 0.
+  Bitmap Select(std::span<const uint32_t> ranks) const;
 
   friend Bitmap operator|(const Bitmap& a, const Bitmap& b);
   friend Bitmap operator&(const Bitmap& a, const Bitmap& b);

@@ -1,10 +1,14 @@
 #include "storage/bounds.h"
 
 #include <arrow/array.h>
+#include <arrow/util/endian.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
+#include <optional>
 
 #include "storage/vectorized.h"
 
@@ -66,19 +70,36 @@ template <typename T>
   }
 }
 
+// The first eight bytes as a number that sorts as they do.
+uint64_t PrefixOf(std::string_view text, const char* end_of_buffer) {
+  uint64_t bytes = 0;
+  if (end_of_buffer - text.data() >= 8) {
+    std::memcpy(&bytes, text.data(), 8);
+  } else {
+    std::ranges::copy(text, reinterpret_cast<char*>(&bytes));
+  }
+  uint64_t prefix = arrow::bit_util::FromBigEndian(bytes);
+  return text.size() >= 8 ? prefix : prefix & ~(UINT64_MAX >> (8 * text.size()));
+}
+
 void SetTextLimits(const arrow::LargeBinaryArray& array, Bounds& bounds) {
+  const char* end = array.data()->GetValues<char>(2, array.value_offset(array.length()));
   std::optional<std::string_view> min;
   std::string_view max;
-  // Most values differ from both limits in their first byte, which saves the full comparison.
+  uint64_t min_prefix = UINT64_MAX;
+  uint64_t max_prefix = 0;
+  // A short value is told by its prefix and its length, which saves the full comparison.
   auto less = [](std::string_view a, std::string_view b) {
-    if (a.empty() || b.empty() || a[0] == b[0]) return a < b;
-    return static_cast<uint8_t>(a[0]) < static_cast<uint8_t>(b[0]);
+    return std::min(a.size(), b.size()) <= 8 ? a.size() < b.size() : a < b;
   };
   for (int64_t i = 0; i < array.length(); ++i) {
     if (bounds.has_null && array.IsNull(i)) continue;
     std::string_view value = array.GetView(i);
-    if (!min || less(value, *min)) min = value;
-    if (less(max, value)) max = value;
+    uint64_t prefix = PrefixOf(value, end);
+    if (prefix < min_prefix || (prefix == min_prefix && (!min || less(value, *min))))
+      std::tie(min, min_prefix) = std::pair(value, prefix);
+    if (prefix > max_prefix || (prefix == max_prefix && less(max, value)))
+      std::tie(max, max_prefix) = std::pair(value, prefix);
   }
   bounds.min = std::string(min.value_or("").substr(0, Bounds::kTextBytes));
   bounds.max = std::string(max.substr(0, Bounds::kTextBytes));

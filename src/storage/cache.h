@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <unordered_map>
+#include <utility>
 
 #include "base/ids.h"
 
@@ -25,6 +26,11 @@ class Cache {
   void SetCapacity(int64_t bytes);
   std::shared_ptr<void> Find(const Key& key);
   void Insert(const Key& key, std::shared_ptr<void> value, int64_t bytes);
+  // For what must outlast the scan that follows.
+  void InsertProtected(const Key& key, std::shared_ptr<void> value, int64_t bytes) {
+    Insert(key, std::move(value), bytes);
+    Find(key);
+  }
 
  private:
   struct Entry {

@@ -1,24 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <span>
 
 namespace upwell {
 
-// XXH3 of all the bytes added.
-class Checksum {
- public:
-  Checksum();
-  ~Checksum();
+// A data file has a checksum for each block of this size, so that any part can be read alone.
+inline constexpr uint64_t kBlockBytes = 8 << 10;
 
-  void Add(std::span<const uint8_t> bytes);
-  // Starts again from nothing.
-  uint64_t Take();
-
- private:
-  struct State;
-  std::unique_ptr<State> state_;
-};
+uint64_t Checksum(std::span<const uint8_t> bytes);
 
 }  // namespace upwell

@@ -10,7 +10,7 @@
 
 namespace upwell {
 
-// A run of a file's bytes that is read, and checked, as a whole. A file's extents cover all of it.
+// A run of a file's bytes that is read, and checked, as a whole.
 struct Extent {
   uint64_t offset = 0;
   uint64_t bytes = 0;
@@ -23,28 +23,31 @@ struct StoredColumn {
   // Which of the field's successive types the values have.
   uint32_t type_revision = 0;
   bool is_dictionary = false;
+  // Signed integers with no NULL, each at least the one before.
+  bool is_ascending = false;
   uint64_t decoded_bytes = 0;
   Bounds bounds;
   std::vector<Bounds> group_bounds;  // Empty if the file has one group.
-  std::vector<Extent> extents;       // By group. Empty if inlined.
 
   const Bounds& BoundsOf(uint32_t group) const {
     return group_bounds.empty() ? bounds : group_bounds[group];
   }
   static auto Members(auto& self) {
-    return std::tie(self.field, self.type_revision, self.is_dictionary, self.decoded_bytes,
-                    self.bounds, self.group_bounds, self.extents);
+    return std::tie(self.field, self.type_revision, self.is_dictionary, self.is_ascending,
+                    self.decoded_bytes, self.bounds, self.group_bounds);
   }
 };
 
 // Immutable columns: a Parquet file or, for small data, Arrow IPC bytes kept in the catalog.
 struct DataFile {
+  static constexpr uint32_t kPagesPerGroup = 32;
+
   FileId id{};
   std::string path;  // Empty if inlined.
   std::string inlined;
   uint64_t stored_bytes = 0;
   uint64_t decoded_bytes = 0;
-  Extent footer;
+  Extent footer;  // It starts with the checksums of all that comes before it.
   uint32_t rows = 0;
   uint32_t group_rows = 0;            // Of each group but the last.
   std::vector<StoredColumn> columns;  // In order of field id.
@@ -53,6 +56,7 @@ struct DataFile {
   uint32_t GroupCount() const { return (rows + group_rows - 1) / group_rows; }
   uint32_t GroupBegin(uint32_t group) const { return group * group_rows; }
   uint32_t GroupEnd(uint32_t group) const { return std::min(rows, (group + 1) * group_rows); }
+  uint32_t PageRows() const { return std::max(group_rows / kPagesPerGroup, 1U); }
 
   const StoredColumn* Find(FieldId field) const {
     auto column = std::ranges::lower_bound(columns, field, {}, &StoredColumn::field);

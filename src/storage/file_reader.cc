@@ -6,29 +6,92 @@
 #include <arrow/record_batch.h>
 #include <arrow/util/byte_size.h>
 
+#include <algorithm>
+#include <atomic>
+
 #include "storage/arrow_status.h"
 #include "storage/parquet.h"
 
 namespace upwell {
 namespace {
 
-// Stands for the file as a whole in a cache key.
-constexpr uint32_t kWholeFile = UINT32_MAX;
-// How much larger a parsed footer is than its bytes, roughly.
-constexpr int64_t kFooterExpansion = 16;
+// Of metadata, for each column of each group, roughly.
+constexpr int64_t kParsedChunkBytes = 1024;
+// Once single pages of a group have cost about as much as all of it would, it is read whole.
+constexpr uint32_t kPagesWorthAGroup = DataFile::kPagesPerGroup / 4;
 
-}  // namespace
-
-ArrayPtr FileReader::ReadGroup(const DataFile& file, const StoredColumn& column, uint32_t group) {
-  auto index = static_cast<uint32_t>(&column - file.columns.data());
+template <typename Read>
+auto NamingTheFile(const DataFile& file, const Read& read) {
   try {
-    return file.path.empty() ? ReadInlined(file, index) : ReadParquet(file, index, group);
+    return read();
   } catch (const LimitError&) {
     throw;
   } catch (const std::exception& error) {
     std::string name = file.path.empty() ? "data inlined in the catalog" : "data file " + file.path;
     throw StorageError("Could not read " + name + ": " + error.what());
   }
+}
+
+}  // namespace
+
+struct FileReader::OpenFile {
+  OpenFile(FileSystem& file_system, const DataFile& file)
+      : parquet(file_system, file), pages_read(file.GroupCount() * file.columns.size()) {}
+
+  ParquetReader parquet;
+  std::vector<std::atomic<uint32_t>> pages_read;  // By group, and then by column.
+};
+
+uint32_t FileReader::Part::end() const { return begin + values->length(); }
+
+Cache::Key FileReader::KeyOf(const DataFile& file, const StoredColumn& column, uint32_t slot) {
+  return {file.id, static_cast<uint32_t>(&column - file.columns.data()), slot};
+}
+
+ArrayPtr FileReader::ReadGroup(const DataFile& file, const StoredColumn& column, uint32_t group) {
+  Cache::Key key = KeyOf(file, column, group);
+  return NamingTheFile(file, [&] {
+    if (file.path.empty()) return ReadInlined(file, key.column);
+    if (auto cached = cache_.Find(key)) return std::static_pointer_cast<arrow::Array>(cached);
+    ArrayPtr values =
+        Open(file)->parquet.ReadGroup(file, static_cast<int>(key.column), static_cast<int>(group));
+    cache_.Insert(key, values, arrow::util::TotalBufferSize(*values));
+    return values;
+  });
+}
+
+FileReader::Part FileReader::ReadPart(const DataFile& file, const StoredColumn& column,
+                                      uint32_t row, uint32_t pages_wanted) {
+  uint32_t group = row / file.group_rows;
+  auto find = [&](uint32_t slot) {
+    return std::static_pointer_cast<arrow::Array>(cache_.Find(KeyOf(file, column, slot)));
+  };
+  uint32_t pages_held = (file.GroupEnd(group) - file.GroupBegin(group)) / file.PageRows();
+  if (!file.path.empty() && pages_wanted * 4 <= pages_held) {
+    if (ArrayPtr whole = find(group)) return {whole, file.GroupBegin(group)};
+    uint32_t page = row / file.PageRows();
+    Cache::Key key = KeyOf(file, column, kFirstPage + page);
+    ArrayPtr values = find(key.group);
+    if (!values) {
+      values = NamingTheFile(file, [&]() -> ArrayPtr {
+        std::shared_ptr<OpenFile> open = Open(file);
+        std::atomic<uint32_t>& pages_read =
+            open->pages_read[group * file.columns.size() + key.column];
+        if (pages_read++ + pages_wanted > kPagesWorthAGroup) {
+          pages_read = 0;
+          return nullptr;
+        }
+        return open->parquet.ReadPage(file, static_cast<int>(key.column), static_cast<int>(group),
+                                      static_cast<int>(row % file.group_rows / file.PageRows()));
+      });
+      // A key's page is searched, tested and read in turn. Keeping the others would cost more than
+      // it saves.
+      if (values && column.is_ascending)
+        cache_.Insert(key, values, arrow::util::TotalBufferSize(*values));
+    }
+    if (values) return {values, page * file.PageRows()};
+  }
+  return {ReadGroup(file, column, group), file.GroupBegin(group)};
 }
 
 ArrayPtr FileReader::ReadRange(const DataFile& file, const StoredColumn& column, uint32_t begin,
@@ -47,19 +110,24 @@ ArrayPtr FileReader::ReadRange(const DataFile& file, const StoredColumn& column,
 ArrayPtr FileReader::ReadRows(const DataFile& file, const StoredColumn& column, uint32_t begin,
                               std::span<const uint32_t> offsets) {
   std::vector<Pick> picks;
+  auto count_before = [&](uint32_t row) -> size_t {
+    return std::ranges::lower_bound(offsets, row - begin) - offsets.begin();
+  };
   while (picks.empty() || !offsets.empty()) {
-    uint32_t group = (begin + (offsets.empty() ? 0 : offsets.front())) / file.group_rows;
-    size_t count =
-        std::ranges::lower_bound(offsets, file.GroupEnd(group) - begin) - offsets.begin();
-    picks.push_back(
-        {ReadGroup(file, column, group), offsets.first(count), begin - file.GroupBegin(group)});
+    uint32_t row = begin + (offsets.empty() ? 0 : offsets.front());
+    std::span in_group = offsets.first(count_before(file.GroupEnd(row / file.group_rows)));
+    uint32_t last_row = in_group.empty() ? row : begin + in_group.back();
+    uint32_t pages = last_row / file.PageRows() - row / file.PageRows() + 1;
+    Part part = ReadPart(file, column, row, std::min<size_t>(pages, in_group.size()));
+    size_t count = count_before(part.end());
+    picks.push_back({part.values, offsets.first(count), begin - part.begin});
     offsets = offsets.subspan(count);
   }
   return Gather(picks);
 }
 
 ArrayPtr FileReader::ReadInlined(const DataFile& file, uint32_t column) {
-  Cache::Key key{file.id, kWholeFile, 0};
+  Cache::Key key{file.id, 0, kWholeFile};
   auto batch = std::static_pointer_cast<arrow::RecordBatch>(cache_.Find(key));
   if (!batch) {
     auto input = std::make_shared<arrow::io::BufferReader>(arrow::Buffer::FromString(file.inlined));
@@ -70,23 +138,14 @@ ArrayPtr FileReader::ReadInlined(const DataFile& file, uint32_t column) {
   return batch->column(static_cast<int>(column));
 }
 
-ArrayPtr FileReader::ReadParquet(const DataFile& file, uint32_t column, uint32_t group) {
-  Cache::Key key{file.id, column, group};
-  if (auto cached = cache_.Find(key)) return std::static_pointer_cast<arrow::Array>(cached);
-
-  Cache::Key footer_key{file.id, kWholeFile, 0};
-  auto reader = std::static_pointer_cast<ParquetReader>(cache_.Find(footer_key));
-  if (!reader) {
-    reader = std::make_shared<ParquetReader>(file_system_, file);
-    cache_.Insert(footer_key, reader, static_cast<int64_t>(file.footer.bytes) * kFooterExpansion);
-  }
-  ArrayPtr values =
-      reader->Read(file.columns[column], static_cast<int>(column), static_cast<int>(group));
-  if (values->length() != file.GroupEnd(group) - file.GroupBegin(group)) {
-    throw StorageError("a group has the wrong number of rows");
-  }
-  cache_.Insert(key, values, arrow::util::TotalBufferSize(*values));
-  return values;
+std::shared_ptr<FileReader::OpenFile> FileReader::Open(const DataFile& file) {
+  Cache::Key key{file.id, 0, kWholeFile};
+  if (auto cached = cache_.Find(key)) return std::static_pointer_cast<OpenFile>(cached);
+  auto open = std::make_shared<OpenFile>(file_system_, file);
+  cache_.Insert(
+      key, open,
+      static_cast<int64_t>(file.footer.bytes) + std::ssize(open->pages_read) * kParsedChunkBytes);
+  return open;
 }
 
 }  // namespace upwell

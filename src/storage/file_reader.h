@@ -1,8 +1,12 @@
 #pragma once
 
+#include <optional>
+
 #include "storage/cache.h"
 #include "storage/data_file.h"
 #include "storage/file_system.h"
+#include "storage/key_index.h"
+#include "storage/value_filter.h"
 
 namespace upwell {
 
@@ -18,13 +22,43 @@ class FileReader {
   // The rows [begin, end), which may span groups.
   ArrayPtr ReadRange(const DataFile& file, const StoredColumn& column, uint32_t begin,
                      uint32_t end);
-  // The rows at the ascending `offsets` from `begin`. Only the groups that hold them are read.
+  // The rows at the ascending `offsets` from `begin`. Only the groups that hold them are read, or
+  // only the pages.
   ArrayPtr ReadRows(const DataFile& file, const StoredColumn& column, uint32_t begin,
                     std::span<const uint32_t> offsets);
 
+  // The ascending rows that may hold the sought values, none of which is NULL. Nothing if a scan
+  // would be as quick.
+  std::optional<Indices> LookUp(const DataFile& file, const StoredColumn& column,
+                                const ValueFilter& sought);
+
  private:
+  struct OpenFile;
+  // The rows of a page or of a group.
+  struct Part {
+    ArrayPtr values;
+    uint32_t begin = 0;
+    uint32_t end() const;
+  };
+
+  // Stand for other things than a group in a cache key.
+  enum Slot : uint32_t {
+    kFirstPage = 1U << 31U,
+    kLookupCount = UINT32_MAX - 2,
+    kKeyIndex,
+    kWholeFile
+  };
+
+  static Cache::Key KeyOf(const DataFile& file, const StoredColumn& column, uint32_t slot);
+  // The part that holds the row. The caller expects to ask for so many pages of its group.
+  Part ReadPart(const DataFile& file, const StoredColumn& column, uint32_t row,
+                uint32_t pages_wanted);
   ArrayPtr ReadInlined(const DataFile& file, uint32_t column);
-  ArrayPtr ReadParquet(const DataFile& file, uint32_t column, uint32_t group);
+  std::shared_ptr<OpenFile> Open(const DataFile& file);
+
+  // The first row of an ascending column whose value is at least `key`.
+  uint32_t LowerBound(const DataFile& file, const StoredColumn& column, int64_t key);
+  std::shared_ptr<KeyIndex> IndexOf(const DataFile& file, const StoredColumn& column);
 
   FileSystem& file_system_;
   Cache cache_;

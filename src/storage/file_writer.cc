@@ -6,12 +6,14 @@
 #include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
 
+#include <algorithm>
 #include <bit>
 #include <cinttypes>
 #include <cstdio>
 #include <utility>
 
 #include "storage/arrow_status.h"
+#include "storage/keys.h"
 #include "storage/parquet.h"
 
 namespace upwell {
@@ -48,9 +50,24 @@ std::string ToIpc(const std::vector<ColumnValues>& columns, int64_t rows) {
   return Unwrap(sink->Finish())->ToString();
 }
 
+bool IsAscending(const std::vector<ArrayPtr>& chunks) {
+  bool is_ascending = IsSignedInteger(*chunks.front()->type());
+  int64_t last = INT64_MIN;
+  for (const ArrayPtr& chunk : chunks) {
+    if (!is_ascending || chunk->null_count() > 0) return false;
+    WithNumbers(*chunk, [&](auto numbers) {
+      if (numbers.empty()) return;
+      is_ascending =
+          std::exchange(last, numbers.back()) <= numbers.front() && std::ranges::is_sorted(numbers);
+    });
+  }
+  return is_ascending;
+}
+
 StoredColumn Describe(const ColumnValues& column, const DataFile& file) {
   StoredColumn stored{.field = column.field, .type_revision = column.type_revision};
   stored.decoded_bytes = ByteSize(column.chunks);
+  stored.is_ascending = IsAscending(column.chunks);
   arrow::ChunkedArray values(column.chunks);
   for (uint32_t group = 0; group < file.GroupCount(); ++group) {
     Bounds bounds;

@@ -7,9 +7,12 @@
 #include "storage/file_system.h"
 #include "storage/file_writer.h"
 
-namespace parquet::arrow {
+namespace parquet {
+class FileMetaData;
+namespace arrow {
 class FileReader;
 }
+}  // namespace parquet
 
 namespace upwell {
 
@@ -22,11 +25,20 @@ class ParquetReader {
   ParquetReader(FileSystem& file_system, const DataFile& file);
   ~ParquetReader();
 
-  ArrayPtr Read(const StoredColumn& column, int index, int group) const;
+  ArrayPtr ReadGroup(const DataFile& file, int column, int group) const;
+  // Null if the group's pages cannot be read apart, or that would save little.
+  ArrayPtr ReadPage(const DataFile& file, int column, int group, int page) const;
 
  private:
-  class Input;
-  std::shared_ptr<Input> input_;
+  using Bytes = std::shared_ptr<arrow::Buffer>;
+
+  Bytes Load(const DataFile& file, int64_t offset, int64_t size) const;
+  Bytes LoadPage(const DataFile& file, int leaf, int group, int page) const;
+
+  FileSystem& file_system_;
+  Bytes footer_;
+  std::shared_ptr<parquet::FileMetaData> metadata_;
+  std::vector<int> first_leaves_;  // Of each column, and then the number of leaves.
   std::unique_ptr<parquet::arrow::FileReader> reader_;
   // Arrow keeps a dictionary only when it is not also asked for 64-bit offsets.
   std::unique_ptr<parquet::arrow::FileReader> dictionary_reader_;

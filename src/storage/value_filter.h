@@ -13,6 +13,8 @@ class ValueFilter {
   // The arrays must have the column's type.
   explicit ValueFilter(const std::vector<ArrayPtr>& sought);
 
+  const std::vector<int64_t>& keys() const { return keys_; }
+
   bool MayMatch(const Bounds& bounds) const;
   Indices Select(const ArrayPtr& values) const;
   // A quick look, which finds the first of each sought integer if the values are ascending.

@@ -240,6 +240,31 @@ Bitmap CellReader::PositionsOf(const Fragment& fragment, const RowIdSet& ids) co
   return Bitmap::Of(positions) - fragment.deleted;
 }
 
+std::optional<Bitmap> CellReader::LookUp(const Fragment& fragment, const Field& field,
+                                         const ValueFilter& sought) const {
+  auto look_up = [&](const DataFile& file) -> std::optional<Indices> {
+    const StoredColumn* column = file.Find(field.id);
+    if (column == nullptr) return field.initial_value ? std::nullopt : std::optional(Indices());
+    if (column->type_revision != field.TypeRevision()) return std::nullopt;
+    return files_.LookUp(file, *column, sought);
+  };
+  Bitmap found;
+  bool is_base_hidden = false;
+  for (const Layer& layer : FindLayers(fragment, field.id, {0, fragment.rows()})) {
+    const Bitmap& positions = layer.overlay->positions;
+    is_base_hidden = positions.size() == fragment.rows();
+    std::optional<Indices> rows = look_up(*layer.overlay->file);
+    found |= rows ? positions.Select(*rows) : positions;
+  }
+  if (!is_base_hidden) {
+    std::optional<Indices> rows = look_up(*fragment.base);
+    if (!rows) return std::nullopt;
+    found |= Bitmap::Of(*rows);
+  }
+  if (found.size() > fragment.rows() / 8) return std::nullopt;
+  return found - fragment.deleted;
+}
+
 std::vector<FragmentRows> CellReader::Locate(const Snapshot& snapshot, const RowIdSet& ids) const {
   std::vector<FragmentRows> found;
   if (ids.empty()) return found;

@@ -39,6 +39,10 @@ class CellReader {
 
   // These find live rows alone.
   Bitmap PositionsOf(const Fragment& fragment, const RowIdSet& ids) const;
+  // Those that may hold the sought values, none of which is NULL. Nothing if a scan would be as
+  // quick.
+  std::optional<Bitmap> LookUp(const Fragment& fragment, const Field& field,
+                               const ValueFilter& sought) const;
   std::vector<FragmentRows> Locate(const Snapshot& snapshot, const RowIdSet& ids) const;
   std::map<FieldId, RowIdSet> FailedRows(const Snapshot& snapshot) const;
 

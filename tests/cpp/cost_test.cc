@@ -45,8 +45,8 @@ TEST_F(CostTest, ASingleRowWriteIsUnderFourKilobytesAndMakesNoFile) {
 TEST_F(CostTest, ChangingLabelNeitherReadsNorWritesEmbedding) {
   CreateDocuments("wide", true);
   CreateDocuments("narrow", false);
-  // The footers differ by a column's description, which is far less than one of its pages.
-  constexpr int64_t kFooterAllowance = 2048;
+  // The wider footer has more checksums, and reads are of whole blocks. One page is 512 KiB.
+  constexpr int64_t kFooterAllowance = 16 << 10;
   for (std::string write :
        {"UPDATE {} SET label = label + 1 WHERE id % 100 = 0", "UPDATE {} SET label = 3",
         "MERGE INTO {} t USING range(500) s(i) ON t.id = s.i WHEN MATCHED THEN UPDATE SET label = "

@@ -83,9 +83,7 @@ void ViewPlan::Divide(dd::Binder& binder, uint64_t seed) {
     for (const Field* field : schema->All()) layout += field->sql_type;
     steps_.push_back({std::move(stages[i]), table, std::move(schema)});
   }
-  Checksum checksum;
-  checksum.Add({reinterpret_cast<const uint8_t*>(layout.data()), layout.size()});
-  layout_ = checksum.Take() | 1U;
+  layout_ = Checksum({reinterpret_cast<const uint8_t*>(layout.data()), layout.size()}) | 1U;
 }
 
 SchemaPtr ViewPlan::SchemaOf(const Stage& stage, ObjectId table, bool is_view) {

@@ -1,11 +1,15 @@
 #include "sql/plan/rules.h"
 
+#include <algorithm>
+
 #include "sql/authority/statements.h"
 #include "sql/catalog/table_entry.h"
 #include "sql/errors.h"
 #include "sql/plan/cell_states.h"
 #include "sql/plan/reads.h"
 #include "sql/plan/walk.h"
+#include "sql/scan/sought_values.h"
+#include "sql/scan/table_scan.h"
 
 namespace upwell::sql {
 namespace {
@@ -114,9 +118,14 @@ void ApplyRules(Client& client, dd::LogicalOperator& root) {
               root.Cast<dd::LogicalExplain>().explain_type == dd::ExplainType::EXPLAIN_ANALYZE;
   dd::LogicalOperator& plan = is_explain ? *root.children[0] : root;
   bool writes = false;
+  uint64_t most_rows = 0;
   ForEachOperator(plan, [&](dd::LogicalOperator& op) {
     writes |= WriteOf(op).has_value() || op.type == Op::LOGICAL_CREATE_TABLE;
+    const TableScan* scan =
+        op.type == Op::LOGICAL_GET ? TableScan::Of(op.Cast<dd::LogicalGet>()) : nullptr;
+    if (scan != nullptr) most_rows = std::max(most_rows, scan->RowCount());
   });
+  AllowLookups(client.context(), most_rows);
   if (writes && is_explain && runs) RefuseExplainAnalyze();
   // A prepared statement's own plan has been through here already.
   if (plan.type == Op::LOGICAL_PREPARE || plan.type == Op::LOGICAL_EXECUTE) return;

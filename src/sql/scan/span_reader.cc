@@ -17,7 +17,7 @@ bool IsRowId(dd::column_t column) {
          column == kOwnRowIdColumn;
 }
 
-ArrayPtr ReadAddresses(Morsel morsel, const Indices* offsets) {
+ArrayPtr ReadAddresses(const Morsel& morsel, const Indices* offsets) {
   auto count = static_cast<int64_t>(offsets == nullptr ? morsel.span.size() : offsets->size());
   std::shared_ptr<arrow::Buffer> buffer = Allocate(count * 8);
   auto* out = buffer->mutable_data_as<Address>();
@@ -119,7 +119,7 @@ SpanReader::SpanReader(dd::ClientContext& context, const ScanPlan& plan)
   });
 }
 
-void SpanReader::Open(Morsel morsel) {
+void SpanReader::Open(const Morsel& morsel) {
   morsel_ = morsel;
   fragment_ = plan_.table.snapshot->fragments[morsel.fragment].get();
   Span span = morsel.span;
@@ -127,16 +127,15 @@ void SpanReader::Open(Morsel morsel) {
   outputs_.clear();
   next_row_ = row_count_ = 0;
   // Asked again, because the limit of a running top-N tightens its filter.
-  if (plan_.CanSkip(context_, *fragment_, span)) return;
-  if (plan_.table.only)
-    rows_ = (*plan_.table.only)[morsel.fragment].OffsetsIn(span.begin, span.end);
+  if (!morsel.only && plan_.CanSkip(context_, *fragment_, span)) return;
+  if (morsel.only) rows_ = morsel.only->OffsetsIn(span.begin, span.end);
   bool has_deleted = !rows_ && fragment_->deleted.CountIn(span.begin, span.end) > 0;
   for (RunningFilter& running : filters_) {
     // A range cannot fail on a deleted row, and usually leaves far fewer rows to look up.
     if (!running.range && std::exchange(has_deleted, false)) RemoveDeleted();
     if (rows_ && rows_->empty()) return;
-    if (plan_.Judge(context_, *running.filter, *fragment_, span) !=
-        dd::FilterPropagateResult::FILTER_ALWAYS_TRUE) {
+    if (morsel.only || plan_.Judge(context_, *running.filter, *fragment_, span) !=
+                           dd::FilterPropagateResult::FILTER_ALWAYS_TRUE) {
       Apply(running);
     }
   }
@@ -251,7 +250,7 @@ Indices SpanReader::Evaluate(RunningFilter& running, const ArrayPtr& array,
 }
 
 bool SpanReader::Next(dd::DataChunk& output) {
-  if (next_row_ >= row_count_) return false;
+  if (IsDone()) return false;
   uint32_t first = next_row_;
   dd::idx_t count = std::min<size_t>(kVectorRows, row_count_ - first);
   dd::idx_t selected = count;

@@ -13,6 +13,8 @@ namespace upwell::sql {
 struct Morsel {
   size_t fragment = 0;
   Span span;
+  // If set, the only positions to read, which are live.
+  std::optional<Bitmap> only;
 };
 
 // The columns and filters of one scan.
@@ -39,9 +41,14 @@ class SpanReader {
  public:
   SpanReader(dd::ClientContext& context, const ScanPlan& plan);
 
-  void Open(Morsel morsel);
+  void Open(const Morsel& morsel);
   // Returns false when the morsel has no more rows.
   bool Next(dd::DataChunk& output);
+  // Of the open morsel.
+  size_t row_count() const { return row_count_; }
+  bool IsDone() const { return next_row_ >= row_count_; }
+  // Few enough rows are left that copying them beats passing over the rest.
+  bool IsSparse() const { return rows_ && rows_->size() * 4 < morsel_.span.size(); }
 
  private:
   struct RunningFilter {
@@ -52,8 +59,6 @@ class SpanReader {
     dd::unique_ptr<dd::DataChunk> values;
   };
 
-  // Few enough rows are left that copying them beats passing over the rest.
-  bool IsSparse() const { return rows_ && rows_->size() * 4 < morsel_.span.size(); }
   // The column at the rows that are left if they are sparse, and otherwise at every row.
   ArrayPtr Read(dd::column_t column) const;
   void RemoveDeleted();

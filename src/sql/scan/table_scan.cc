@@ -3,23 +3,18 @@
 #include <atomic>
 
 #include "sql/errors.h"
-#include "sql/scan/span_reader.h"
+#include "sql/scan/morsels.h"
 #include "sql/scan/statistics.h"
 
 namespace upwell::sql {
 namespace {
 
-// Fewer rows than this are not worth waking another thread for.
-constexpr uint64_t kRowsPerThread = 100'000;
-constexpr uint64_t kScatteredRowCost = 32;
-
 struct GlobalState : dd::GlobalTableFunctionState {
   explicit GlobalState(ScanPlan scan_plan) : plan(std::move(scan_plan)) {}
-  dd::idx_t MaxThreads() const override { return threads; }
+  dd::idx_t MaxThreads() const override { return work.threads; }
 
   ScanPlan plan;
-  std::vector<Morsel> morsels;
-  dd::idx_t threads = 1;
+  ScanWork work;
   std::atomic<size_t> next = 0;
 };
 
@@ -70,26 +65,7 @@ dd::unique_ptr<dd::GlobalTableFunctionState> InitGlobal(dd::ClientContext& conte
                                                         dd::TableFunctionInitInput& input) {
   auto state = dd::make_uniq<GlobalState>(MakePlan(input));
   const ScanPlan& plan = state->plan;
-  Fields fields;
-  for (dd::column_t column : input.column_ids) {
-    if (!dd::IsVirtualColumn(column)) fields.push_back(plan.table.entry.fields()[column]);
-  }
-  uint64_t rows = 0;
-  const std::vector<FragmentPtr>& fragments = plan.table.snapshot->fragments;
-  for (size_t index = 0; index < fragments.size(); ++index) {
-    const Fragment& fragment = *fragments[index];
-    const Bitmap* only = plan.table.only ? &(*plan.table.only)[index] : nullptr;
-    if (plan.CanSkip(context, fragment, {0, fragment.rows()})) continue;
-    for (Span span : fragment.Spans(fields, only != nullptr ? only->size() : UINT64_MAX)) {
-      if (only != nullptr && only->CountIn(span.begin, span.end) == 0) continue;
-      if (plan.CanSkip(context, fragment, span)) continue;
-      state->morsels.push_back({index, span});
-      // A wide fragment's small groups count for as much as full ones.
-      rows += span.size() < fragment.rows() ? GroupRowsFor(0) : span.size();
-    }
-  }
-  if (plan.table.only) rows = plan.table.RowCount() * kScatteredRowCost;
-  state->threads = 1 + rows / kRowsPerThread;
+  state->work = ForDuckDb([&] { return PlanMorsels(context, plan, input.column_ids); });
   for (const ScanPlan::Filter& filter : plan.filters) {
     const Field* field = plan.table.UnhandledComputed(filter.column);
     if (field != nullptr) GiveNoticeOfFilteredCells(context, plan, *field);
@@ -109,10 +85,10 @@ void Scan(dd::ClientContext& context, dd::TableFunctionInput& input, dd::DataChu
   ForDuckDb([&] {
     while (!local.reader.Next(output)) {
       size_t next = global.next++;
-      if (next >= global.morsels.size()) return;
+      if (next >= global.work.morsels.size()) return;
       context.InterruptCheck();
       local.morsel = next;
-      local.reader.Open(global.morsels[next]);
+      local.reader.Open(global.work.morsels[next]);
     }
   });
 }
@@ -197,7 +173,7 @@ dd::TableFunction TableScanFunction() {
   function.table_scan_progress = [](dd::ClientContext&, const dd::FunctionData*,
                                     const dd::GlobalTableFunctionState* global) {
     const auto& state = global->Cast<GlobalState>();
-    auto total = static_cast<double>(state.morsels.size() + 1);
+    auto total = static_cast<double>(state.work.morsels.size() + 1);
     return std::min(100.0, 100.0 * static_cast<double>(state.next) / total);
   };
   function.to_string = [](dd::TableFunctionToStringInput& input) {

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+
+#include "sql/duckdb.h"
+#include "storage/value_filter.h"
+
+namespace upwell::sql {
+
+// The only values that can meet a scan's condition on a column, if it lists them, as `=`, `IN` and
+// a join with few rows do.
+std::optional<ValueFilter> SoughtValues(const dd::Expression& condition,
+                                        const dd::LogicalType& type);
+
+// Lets joins pass their keys to a scan while these are few beside its rows.
+void AllowLookups(dd::ClientContext& context, uint64_t rows_of_largest_table);
+
+}  // namespace upwell::sql
