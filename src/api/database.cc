@@ -21,7 +21,7 @@ Connection Database::Connect(const SessionOptions& options) {
   return Connection(engine_->Connect(options));
 }
 
-bool Database::HasUsers() { return !engine_->NewestObjects()->OfKind(kUserKind).empty(); }
+bool Database::HasUsers() { return !engine_->NewestObjects()->OfKind(ObjectKind::kUser).empty(); }
 
 PasswordVerifier Database::VerifierOf(std::string_view user) {
   return upwell::VerifierOf(*engine_->NewestObjects(), user);

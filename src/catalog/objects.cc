@@ -43,6 +43,8 @@ const char* KindName(ObjectKind kind) {
       return "function";
     case ObjectKind::kViewState:
       return "state of a view";
+    case ObjectKind::kUser:
+      return "user";
   }
   return "object";
 }

@@ -26,11 +26,13 @@ enum class ObjectKind {
   kSetting,
   kFunction,
   kViewState,
+  kUser,
 };
 
 const char* KindName(ObjectKind kind);
 
-// A workspace fills the first part alone, a collection the first two, and a setting the last.
+// A workspace fills the first part alone, a collection the first two, and a setting or user the
+// last.
 struct ObjectName {
   std::string workspace;
   std::string collection;

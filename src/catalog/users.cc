@@ -25,7 +25,7 @@ const char* RoleName(Role role) {
 }
 
 ObjectPtr FindUser(const ObjectSet& objects, std::string_view name) {
-  return objects.Find(kUserKind, {.name = std::string(name)});
+  return objects.Find(ObjectKind::kUser, {.name = std::string(name)});
 }
 
 bool IsAdmin(const Object& user) { return user.options.contains(kAdminKey); }

@@ -12,8 +12,6 @@
 
 namespace upwell {
 
-inline constexpr auto kUserKind = static_cast<ObjectKind>(20);
-
 // What whoever opens the directory is called.
 inline constexpr const char* kAdminName = "admin";
 

@@ -21,9 +21,11 @@ struct JobRequest {
   bool cascade = false;
   std::string order_by;
   std::optional<int64_t> retain_micros;
+  std::string author;  // Empty if nobody asked for the job.
 
   static auto Members(auto& self) {
-    return std::tie(self.cells, self.full, self.cascade, self.order_by, self.retain_micros);
+    return std::tie(self.cells, self.full, self.cascade, self.order_by, self.retain_micros,
+                    self.author);
   }
 };
 

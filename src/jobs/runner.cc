@@ -1,6 +1,7 @@
 #include "jobs/runner.h"
 
 #include "base/text.h"
+#include "catalog/access.h"
 #include "derived/outputs.h"
 
 namespace upwell {
@@ -14,6 +15,14 @@ bool HasWork(Transaction& transaction, const JobTarget& target, const CellChoice
   return std::ranges::any_of(table->fragments, [&](const FragmentPtr& fragment) {
     return !ChosenCells(transaction.store().reader(), *fragment, target.field, cells).empty();
   });
+}
+
+// Work that nobody asked for is put down to whoever defined its table.
+std::string AuthorOf(Store& store, const JobRecord& job, const JobRequest& request) {
+  std::shared_ptr<const ObjectSet> objects = store.Known().objects;
+  ObjectPtr table = objects->Find(job.target.table);
+  return request.author.empty() && table ? Access::OfDefiner(objects, *table).name()
+                                         : request.author;
 }
 
 }  // namespace
@@ -47,7 +56,7 @@ bool Runner::AwaitTurn(JobRecord& job, Monitor& monitor) {
 void Runner::Perform(JobOutcome& outcome, Monitor& monitor, const JobListener& listener) {
   JobRecord& job = outcome.job;
   auto request = FromBytes<JobRequest>(job.request);
-  TaskContext context{store_, evaluator_, registry_, monitor};
+  TaskContext context{store_, evaluator_, registry_, monitor, AuthorOf(store_, job, request)};
   switch (job.target.kind) {
     case JobKind::kColumnRefresh:
       if (job.started_by == started_by::kManual) RunInputs(job, request, monitor, listener);
@@ -69,7 +78,8 @@ void Runner::Perform(JobOutcome& outcome, Monitor& monitor, const JobListener& l
 // Each output that the target reads, at any depth, is a job of its own if it has work.
 void Runner::RunInputs(const JobRecord& job, const JobRequest& request, Monitor& monitor,
                        const JobListener& listener) {
-  JobRequest input_request{.cells = {request.cells.rows, false, request.cells.retry_failed}};
+  JobRequest input_request{.cells = {request.cells.rows, false, request.cells.retry_failed},
+                           .author = request.author};
   std::vector<Output> inputs;
   {
     Transaction transaction(store_);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "derived/view_definition.h"
+#include "derived/view_rights.h"
 #include "table/compaction.h"
 
 namespace upwell {
@@ -32,6 +33,7 @@ void CommitWithJob(const TaskContext& context, Transaction& transaction, JobReco
     if (state != job_state::kInProgress) saved.finished_at = context.store.Now();
     context.registry.Save(sql, saved);
   });
+  transaction.SetAuthor(context.author);
   transaction.Commit();
   job = std::move(saved);
 }
@@ -122,6 +124,8 @@ void RefreshView(const TaskContext& context, JobRecord& job, const JobRequest& r
   Transaction transaction(context.store);
   ObjectPtr view = RequireTable(transaction, job);
   auto definition = ViewDefinition::Of(*view);
+  // Binding the query checks this too, but a view that has nothing to do is not bound.
+  RequireReadableSources(transaction, OwnerOf(transaction, *view), definition);
   job.mode = "no_op";
   if (request.full || !definition.volatility.empty() || IsBehind(transaction, *view, definition)) {
     ViewOutcome outcome =

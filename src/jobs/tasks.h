@@ -13,6 +13,7 @@ struct TaskContext {
   Evaluator& evaluator;
   Registry& registry;
   Monitor& monitor;
+  std::string author;
 };
 
 // Each leaves the job finished, in the registry and in `job`, or throws.

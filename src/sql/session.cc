@@ -86,6 +86,7 @@ void Session::Prepare() {
   client_->SetAccess({is_open_ ? store.Sync().objects : transaction_->state().objects, *user_});
   if (client_->access().was_dropped())
     throw PermissionDeniedError("No permission: this session's user has been dropped.");
+  transaction_->SetAuthor(client_->access().name());
 }
 
 std::optional<User> Session::CurrentUser() const {

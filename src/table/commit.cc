@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "catalog/users.h"
 #include "table/delta.h"
 #include "table/fold.h"
 #include "table/rebase.h"
@@ -45,7 +46,6 @@ CommitRecord Describe(const Draft& draft, Instant now) {
   CommitRecord commit{after->sequence, after->table, before.sequence, after->version};
   if (after->version != before.version) commit.operation = OperationName(draft.operation());
   commit.committed_at = now;
-  commit.author = "admin";
   commit.rows_inserted =
       static_cast<int64_t>(change.replaced ? after->RowCount() : change.inserted.size());
   commit.rows_updated = static_cast<int64_t>((updated - change.deleted).size());
@@ -182,6 +182,7 @@ void Transaction::CheckObjects(const ObjectSet& head) const {
 SnapshotPtr Transaction::WriteCommit(SqlConnection& sql, Draft draft, Sequence sequence) {
   draft.Seal(sequence);
   CommitRecord commit = Describe(draft, store_.Now());
+  commit.author = author_.empty() ? kAdminName : author_;
   if (!draft.change().replaced) Fold(draft, Files(commit.table), FoldScope::kEverything);
 
   auto snapshot = std::make_shared<Snapshot>(*draft.current());

@@ -65,6 +65,9 @@ class Transaction {
   // Keeps a long transaction's many small writes from slowing its later statements.
   void Tidy();
 
+  // Whom its versions are put down to. Without this, whoever opened the directory.
+  void SetAuthor(std::string author) { author_ = std::move(author); }
+
   void CheckAtCommit(Check check) { work_.checks.push_back(std::move(check)); }
   void DoAtCommit(Epilogue epilogue) { work_.epilogues.push_back(std::move(epilogue)); }
 
@@ -90,6 +93,7 @@ class Transaction {
   std::map<ObjectId, std::vector<ReadTest>> reads_;
   std::mutex loaded_mutex_;
   std::map<ObjectId, SnapshotPtr> loaded_;
+  std::string author_;
 };
 
 }  // namespace upwell

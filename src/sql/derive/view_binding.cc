@@ -1,5 +1,6 @@
 #include "sql/derive/view_binding.h"
 
+#include "derived/view_rights.h"
 #include "sql/convert/types.h"
 #include "sql/derive/lookups.h"
 #include "sql/engine.h"
@@ -28,7 +29,7 @@ void AddSource(const dd::LogicalGet& get, const TableScan& scan, ViewDefinition&
   }
 }
 
-void AddOtherSource(const dd::LogicalGet& get, ViewDefinition& definition) {
+void AddOtherSource(const dd::LogicalGet& get, std::string& outside) {
   const std::string& function = Text(get.function.GetName());
   if (get.GetTable()) Refuse("A materialized view cannot read a temporary or attached table.");
   if (function == "upwell_arrow") {
@@ -43,8 +44,7 @@ void AddOtherSource(const dd::LogicalGet& get, ViewDefinition& definition) {
   static const std::set<std::string> kPure = {"range",     "generate_series", "unnest",
                                               "repeat",    "repeat_row",      "json_each",
                                               "json_tree", "summary"};
-  if (!kPure.contains(function))
-    definition.volatility = function + "(), which reads files or other outside data";
+  if (!kPure.contains(function)) outside = function + kReadsOutside;
 }
 
 BoundView BindView(Client& client, const std::string& query, const SqlContext& sql_context) {
@@ -69,6 +69,7 @@ BoundView BindView(Client& client, const std::string& query, const SqlContext& s
     if (bound.plan->HasSideEffects()) Refuse("A materialized view's query cannot write.");
     if (lookups.ReadsSession()) definition.volatility = "a function of the current time or session";
     for (const ObjectPtr& object : lookups.objects) definition.uses.push_back(object->id);
+    std::string outside;
     ForEachOperator(*bound.plan, [&](dd::LogicalOperator& op) {
       if (op.type == dd::LogicalOperatorType::LOGICAL_SAMPLE)
         definition.volatility = "a random SAMPLE";
@@ -85,8 +86,10 @@ BoundView BindView(Client& client, const std::string& query, const SqlContext& s
       if (op.type != dd::LogicalOperatorType::LOGICAL_GET) return;
       const auto& get = op.Cast<dd::LogicalGet>();
       const TableScan* scan = TableScan::Of(get);
-      scan != nullptr ? AddSource(get, *scan, definition) : AddOtherSource(get, definition);
+      scan != nullptr ? AddSource(get, *scan, definition) : AddOtherSource(get, outside);
     });
+    // This cause goes before any other, since it decides who may see the definition.
+    if (!outside.empty()) definition.volatility = outside;
     dd::QueryResult::DeduplicateColumns(bound.names);
     for (size_t i = 0; i < bound.names.size(); ++i) {
       view.fields.push_back(MakeField(client.context(), Text(bound.names[i]), bound.types[i]));
@@ -95,10 +98,14 @@ BoundView BindView(Client& client, const std::string& query, const SqlContext& s
   return view;
 }
 
-ViewDefinition Rebind(Client& client, const Object& view, bool shows_new_columns) {
+ViewDefinition Rebind(Client& client, const Object& view, const Object& changed,
+                      bool shows_new_columns) {
   auto old = ViewDefinition::Of(view);
   std::shared_ptr<Client> bare =
-      BorrowForView(client.engine(), client.transaction(), client.monitor(), old);
+      BorrowForView(client.engine(), client.transaction(), client.monitor(), view);
+  // A plain view decides what the owner's rights are used to read, so whoever changes it must be
+  // able to read all of that. A table's owner needs no rights on the views above it.
+  bare->SetAccess(changed.kind == ObjectKind::kView ? client.access() : Access());
   bare->stored_names().shows_new_columns = shows_new_columns;
   BoundView bound = BindView(*bare, old.query, old.context);
   SchemaPtr schema = client.transaction().Table(view.id)->schema;
@@ -124,8 +131,11 @@ void RebindViewsUsing(Client& client, const Object& object) {
     // A replaced plain view may need columns that the source has gained since.
     for (bool shows_new_columns : {false, true}) {
       try {
-        rebound.definition = ToBytes(Rebind(client, *view, shows_new_columns));
-        RequireMaintainable(client, rebound);
+        rebound.definition = ToBytes(Rebind(client, *view, object, shows_new_columns));
+        // This is only a check, so the rights of the view's owner must not decide it.
+        Object unowned = rebound;
+        SetDefiner(unowned, std::nullopt);
+        RequireMaintainable(client, unowned);
         break;
       } catch (const InvalidStatementError& error) {
         if (!shows_new_columns) continue;
@@ -138,8 +148,10 @@ void RebindViewsUsing(Client& client, const Object& object) {
 }
 
 std::shared_ptr<Client> BorrowForView(Engine& engine, Transaction& transaction, Monitor& monitor,
-                                      const ViewDefinition& definition) {
+                                      const Object& view) {
+  auto definition = ViewDefinition::Of(view);
   std::shared_ptr<Client> client = engine.Borrow(transaction, monitor, definition.context);
+  client->SetAccess(OwnerOf(transaction, view));
   client->stored_names().sources = definition.sources;
   return client;
 }

@@ -20,8 +20,8 @@ BoundView BindNewView(Client& client, const std::string& query);
 // uses it no longer binds, and otherwise marks those as needing a full refresh.
 void RebindViewsUsing(Client& client, const Object& object);
 
-// A client that sees the sources as the view's query names them.
+// A client that sees the sources as the view's query names them, with its owner's rights.
 std::shared_ptr<Client> BorrowForView(Engine& engine, Transaction& transaction, Monitor& monitor,
-                                      const ViewDefinition& definition);
+                                      const Object& view);
 
 }  // namespace upwell::sql

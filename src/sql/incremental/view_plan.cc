@@ -27,7 +27,7 @@ constexpr const char* kLayoutVersion = "1 " UPWELL_DUCKDB_VERSION;
 ViewPlan::ViewPlan(Engine& engine, Transaction& transaction, const Object& view, Monitor& monitor)
     : transaction_(transaction),
       view_(view),
-      queries_(BorrowForView(engine, transaction, monitor, ViewDefinition::Of(view))) {
+      queries_(BorrowForView(engine, transaction, monitor, view)) {
   auto definition = ViewDefinition::Of(view);
   dd::shared_ptr<dd::Binder> binder = dd::Binder::CreateBinder(queries_.context());
   dd::BoundStatement bound = binder->Bind(*queries_.client().Parse(definition.query));

@@ -246,7 +246,7 @@ class Refresh {
   }
 
   void RunWholeQuery() {
-    std::shared_ptr<Client> client = BorrowForView(engine_, transaction_, monitor_, definition_);
+    std::shared_ptr<Client> client = BorrowForView(engine_, transaction_, monitor_, view_);
     dd::unique_ptr<dd::QueryResult> query = client->Submit(client->Parse(definition_.query));
     BatchBuilder rows(query->GetTypes(), plan_.positions());
     Rewriter table(transaction_, view_.id, operation_,

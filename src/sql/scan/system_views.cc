@@ -3,6 +3,8 @@
 #include "catalog/job_records.h"
 #include "catalog/row_errors.h"
 #include "derived/function_definition.h"
+#include "derived/view_rights.h"
+#include "sql/authority/jobs.h"
 #include "sql/errors.h"
 #include "sql/scan/functions.h"
 
@@ -35,9 +37,10 @@ Listing Jobs(Transaction& transaction, const Access& access) {
                {"seconds_left", kNumber}}};
   Instant now = transaction.store().Now();
   Catalog& catalog = transaction.store().catalog();
-  for (const JobRecord& job : catalog.Use([](auto& sql) { return ReadJobs(sql, Archived); })) {
+  for (JobRecord& job : catalog.Use([](auto& sql) { return ReadJobs(sql, Archived); })) {
     ObjectPtr table = transaction.objects().Find(job.target.table);
     if (table ? !access.CanSee(*table) : !access.is_admin()) continue;
+    job = WithoutHiddenText(transaction, access, std::move(job));
     out.Add(job.id, job.kind, table ? table->name.ToString() : job.table_name, job.column_name,
             job.started_by, job.state, job.mode, job.reason, job.rows_done, job.rows_failed,
             job.rows_total, job.version, job.error, job.created_at, job.started_at, job.finished_at,
@@ -188,19 +191,18 @@ Listing MaterializedViews(Transaction& transaction, const Access& access) {
        access.Visible(transaction.objects().OfKind(ObjectKind::kMaterializedView))) {
     SnapshotPtr rows = transaction.Table(view->id);
     std::vector<std::string> sources;
-    bool is_whole = true;
     for (const auto& [id, version] : rows->sources.versions) {
       ObjectPtr source = transaction.objects().Find(id);
-      is_whole &= !source || access.CanSee(*source);
       if (source && access.CanSee(*source))
         sources.push_back(Concat(source->name.ToString(), "@", Number(version)));
     }
     std::ranges::sort(sources);
+    auto definition = ViewDefinition::Of(*view);
     OptionReader options = OptionReader::ForView(*view);
     out.Add(view->name.name, view->name.ToString(), options.Flag("auto_refresh_enabled"),
             options.Seconds("auto_refresh_interval_seconds"), Number(rows->version), Join(sources),
-            is_whole ? ViewDefinition::Of(*view).query : "", RoleOn(access, *view),
-            Access::OfDefiner(transaction.state().objects, *view).name());
+            CanReadSources(transaction, access, definition) ? definition.query : "",
+            RoleOn(access, *view), OwnerOf(transaction, *view).name());
   }
   return out;
 }

@@ -4,7 +4,7 @@ namespace upwell::sql {
 
 Listing ListUsers(Transaction& transaction, const Access& access) {
   Listing out{{{"name", kText}, {"is_admin", kFlag}}};
-  for (const ObjectPtr& user : transaction.objects().OfKind(kUserKind)) {
+  for (const ObjectPtr& user : transaction.objects().OfKind(ObjectKind::kUser)) {
     if (access.is_admin() || access.user_id() == user->id) out.Add(user->name.name, IsAdmin(*user));
   }
   return out;
@@ -18,7 +18,7 @@ Listing ListGrants(Transaction& transaction, const Access& access) {
     targets.push_back(workspace);
     std::ranges::copy(objects.Inside(*workspace), std::back_inserter(targets));
   }
-  for (const ObjectPtr& user : objects.OfKind(kUserKind)) {
+  for (const ObjectPtr& user : objects.OfKind(ObjectKind::kUser)) {
     for (const ObjectPtr& target : targets) {
       for (Role role : kRoles) {
         if (!IsGranted(*target, user->id, role) ||

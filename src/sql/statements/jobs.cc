@@ -1,4 +1,7 @@
+#include "sql/authority/jobs.h"
+
 #include "derived/outputs.h"
+#include "derived/view_rights.h"
 #include "jobs/on_demand.h"
 #include "sql/derive/computation.h"
 #include "sql/engine.h"
@@ -33,13 +36,21 @@ OptionMap ReadLastOptions(Tokens& tokens, OptionSpecs specs) {
 JobOutcome RunNow(Session& session, const JobRecord& job) {
   JobOutcome outcome =
       session.engine().runner().Run(job, session.monitor(), session.job_listener());
-  RequireSuccess(outcome.job);
+  if (outcome.job.state != job_state::kSucceeded) {
+    Transaction transaction(session.engine().store());
+    RequireSuccess(WithoutHiddenText(transaction, session.client().access(), outcome.job));
+  }
   return outcome;
+}
+
+JobRecord ManualJob(Session& session, const JobTarget& target, JobRequest request) {
+  request.author = session.client().access().name();
+  return NewJob(session.transaction(), target, started_by::kManual, request);
 }
 
 CursorPtr RunJob(Session& session, const JobTarget& target, const JobRequest& request,
                  bool wait = true) {
-  JobRecord job = NewJob(session.transaction(), target, started_by::kManual, request);
+  JobRecord job = ManualJob(session, target, request);
   session.ReleaseSnapshot();
   Runner& runner = session.engine().runner();
   if (wait) {
@@ -109,10 +120,10 @@ struct ColumnRequest {
   bool wait;
 };
 
-ColumnRequest ReadColumnRequest(Session& session, Tokens& tokens) {
+ColumnRequest ReadColumnRequest(Session& session, Tokens& tokens, Role role) {
   std::string column = tokens.Identifier();
   tokens.Expect({"ON"});
-  ObjectPtr table = RequireRows(session.client(), tokens.Name());
+  ObjectPtr table = RequireRows(session.client(), tokens.Name(), role);
   std::string condition = tokens.Accept({"WHERE"}) ? tokens.TextUntil({"WITH", "("}) : "";
   OptionMap given = ReadLastOptions(tokens, kColumnRefreshOptions);
   OptionReader options(kColumnRefreshOptions, given);
@@ -127,12 +138,12 @@ ColumnRequest ReadColumnRequest(Session& session, Tokens& tokens) {
 
 CursorPtr RefreshColumn(Session& session, Tokens& tokens) {
   session.RequireNoTransaction("REFRESH");
-  ColumnRequest request = ReadColumnRequest(session, tokens);
+  ColumnRequest request = ReadColumnRequest(session, tokens, Role::kWriter);
   return RunJob(session, request.target, {.cells = request.cells}, request.wait);
 }
 
 CursorPtr ExplainColumnRefresh(Session& session, Tokens& tokens) {
-  ColumnRequest request = ReadColumnRequest(session, tokens);
+  ColumnRequest request = ReadColumnRequest(session, tokens, Role::kReader);
   Transaction& transaction = session.transaction();
   SnapshotPtr table = transaction.Table(request.target.table);
   Listing result{{{"column_name", kText}, {"rows_to_compute", kCount}, {"rows_in_table", kCount}}};
@@ -152,16 +163,26 @@ CursorPtr ExplainColumnRefresh(Session& session, Tokens& tokens) {
 
 CursorPtr RefreshMaterializedView(Session& session, Tokens& tokens) {
   session.RequireNoTransaction("REFRESH");
-  ObjectPtr view = RequireMaterializedView(session.client(), tokens.Name());
+  ObjectPtr view = RequireMaterializedView(session.client(), tokens.Name(), Role::kWriter);
   OptionMap given = ReadLastOptions(tokens, kViewRefreshOptions);
   OptionReader options(kViewRefreshOptions, given);
   JobRequest request{.full = options.Flag("full"), .cascade = options.Flag("cascade")};
-  if (!request.cascade) GiveNoticeOfMissingInputs(session, session.transaction(), view->id);
+  if (request.cascade) {
+    AuthorizeCascade(session.transaction(), session.client().access(), *view);
+  } else {
+    GiveNoticeOfMissingInputs(session, session.transaction(), view->id);
+  }
   return RunJob(session, {JobKind::kViewRefresh, view->id}, request, options.Flag("wait"));
 }
 
 CursorPtr ExplainViewRefresh(Session& session, Tokens& tokens) {
-  ObjectPtr view = RequireMaterializedView(session.client(), tokens.Name());
+  ObjectPtr view = RequireMaterializedView(session.client(), tokens.Name(), Role::kReader);
+  const Access& access = session.client().access();
+  if (!CanReadSources(session.transaction(), access, ViewDefinition::Of(*view))) {
+    throw PermissionDeniedError(Concat("No permission: to explain its refresh, ", access.name(),
+                                       " needs READER on all that ", view->name.ToString(),
+                                       " reads."));
+  }
   OptionMap given = ReadLastOptions(tokens, kViewRefreshOptions);
   OptionReader options(kViewRefreshOptions, given);
   Listing result{{{"step", kText}, {"detail", kText}}};
@@ -171,7 +192,10 @@ CursorPtr ExplainViewRefresh(Session& session, Tokens& tokens) {
   }
   for (const Output& input :
        WithInputs(session.transaction(), {{JobKind::kViewRefresh, view->id}})) {
-    if (input.target.table == view->id || !input.is_behind) continue;
+    if (input.target.table == view->id || !input.is_behind ||
+        !access.CanSee(*session.transaction().objects().Find(input.target.table))) {
+      continue;
+    }
     result.Add(
         std::string("input"),
         input.Name() + (options.Flag("cascade") ? " is refreshed first, which adds to the change"
@@ -183,7 +207,7 @@ CursorPtr ExplainViewRefresh(Session& session, Tokens& tokens) {
 CursorPtr OptimizeTable(Session& session, Tokens& tokens) {
   session.RequireNoTransaction("OPTIMIZE");
   tokens.Accept({"TABLE"});
-  ObjectPtr table = RequireRows(session.client(), tokens.Name());
+  ObjectPtr table = RequireRows(session.client(), tokens.Name(), Role::kWriter);
   JobRequest request;
   if (tokens.Accept({"ORDER", "BY"})) {
     request.order_by = ReadOrder(tokens, *session.transaction().Table(table->id)->schema);
@@ -199,6 +223,7 @@ CursorPtr VacuumTables(Session& session, Tokens& tokens) {
   tokens.Accept({"TABLE"});
   std::vector<ObjectId> tables;
   if (tokens.AtEnd() || tokens.Peek({"RETAIN"})) {
+    session.client().access().RequireAdmin("run VACUUM without a table");
     for (const ObjectPtr& table : transaction.objects().WithRows()) tables.push_back(table->id);
     std::ranges::copy(FindNamelessTables(store), std::back_inserter(tables));
   } else {
@@ -210,7 +235,7 @@ CursorPtr VacuumTables(Session& session, Tokens& tokens) {
   std::vector<JobRecord> jobs;
   jobs.reserve(tables.size());
   for (ObjectId table : tables) {
-    jobs.push_back(NewJob(transaction, {JobKind::kVacuum, table}, started_by::kManual, request));
+    jobs.push_back(ManualJob(session, {JobKind::kVacuum, table}, request));
   }
   session.ReleaseSnapshot();
 
@@ -232,6 +257,7 @@ CursorPtr VacuumTables(Session& session, Tokens& tokens) {
 }
 
 CursorPtr RunDueJobs(Session& session, Tokens& tokens) {
+  session.client().access().RequireAdmin("call run_due()");
   session.RequireNoTransaction("CALL run_due()");
   tokens.Expect({"(", ")"});
   tokens.ExpectEnd();
@@ -253,7 +279,7 @@ JobRecord RequireJob(Session& session, JobId id, Role role) {
   ObjectPtr table = session.transaction().objects().Find(job.target.table);
   if (!table || !access.CanSee(*table)) access.RequireAdmin(Concat("see job ", Number(id)));
   if (table) access.Require(role, *table);
-  return job;
+  return WithoutHiddenText(session.transaction(), access, std::move(job));
 }
 
 Listing JobResult() {
@@ -295,7 +321,7 @@ CursorPtr CancelJob(Session& session, Tokens& tokens) {
 CursorPtr ShowJobs(Session& session, Tokens& tokens) {
   Parameters table = {Value()};
   if (tokens.Accept({"FOR", "TABLE"}))
-    table = {RequireRows(session.client(), tokens.Name())->name.ToString()};
+    table = {RequireRows(session.client(), tokens.Name(), Role::kReader)->name.ToString()};
   tokens.ExpectEnd();
   return session.Run("FROM upwell.jobs WHERE $1 IS NULL OR table_name = $1 ORDER BY job_id", table);
 }

@@ -80,7 +80,7 @@ void GiveNoticeOfOtherGrants(Session& session, const Object& user, Role role,
 CursorPtr CreateUser(Session& session, Tokens& tokens) {
   session.client().access().RequireAdmin("create a user");
   bool if_absent = tokens.Accept({"IF", "NOT", "EXISTS"});
-  Object user{.kind = kUserKind, .name = {.name = tokens.Identifier()}};
+  Object user{.kind = ObjectKind::kUser, .name = {.name = tokens.Identifier()}};
   const std::string& name = user.name.name;
   if (name.size() > kMaxNameBytes ||
       std::ranges::any_of(name, [](unsigned char c) { return c < ' '; })) {

@@ -104,7 +104,10 @@ void GiveNoticeOfMissingInputs(Session& session, Transaction& transaction, Objec
   std::optional<Output> output = DescribeOutput(transaction, {JobKind::kViewRefresh, view});
   for (const JobTarget& target : output ? output->inputs : std::vector<JobTarget>()) {
     std::optional<Output> input = DescribeOutput(transaction, target);
-    if (!input || input->pending_rows + input->failed_rows == 0) continue;
+    if (!input || input->pending_rows + input->failed_rows == 0 ||
+        !session.client().access().CanSee(*transaction.objects().Find(target.table))) {
+      continue;
+    }
     session.Notice(Concat("The view reads ", input->Name(),
                           ", whose pending or failed cells read as "
                           "NULL. REFRESH COLUMN computes the pending ones."));
