@@ -47,7 +47,8 @@ bool Field::Reads(FieldId input) const {
 
 void Field::CheckValues(const arrow::Array& values) const {
   if (not_null && values.null_count() > 0) {
-    throw DataError(Concat("NOT NULL constraint failed: column \"", name, "\" cannot be NULL."));
+    throw DataError(Concat("NOT NULL constraint failed: column \"", name, "\" cannot be NULL."),
+                    "23502");
   }
 }
 

@@ -199,7 +199,9 @@ def test_metrics_give_lag_and_failures_of_what_the_user_may_read(directory):
         client.execute(f"""
             CREATE TABLE {quoted} AS SELECT 'x' AS word FROM range(20);
             ALTER TABLE {quoted} ADD COLUMN number AS word::INTEGER;
-            CREATE TABLE t AS SELECT 1 AS i;
+            CREATE TABLE t AS SELECT 1 AS i""")
+        # A view made in the transaction that wrote its source has no version to count from.
+        client.execute("""
             CREATE MATERIALIZED VIEW v AS SELECT sum(i) AS total FROM t;
             CREATE USER ana PASSWORD 'pass:wörd'; GRANT READER ON TABLE v TO ana""")
         client.execute("INSERT INTO t VALUES (2), (3)")

@@ -116,8 +116,8 @@ std::string Close(Pieces& outer, const Pieces& inner) {
     ReplaceLast(outer, 1, *cast);
   } else if (callee == "operator") {
     ReplaceLast(outer, 1, Spell(inner));
-  } else if ((callee == "any" || callee == "all") && inner.size() == 1 &&
-             inner[0].text.starts_with("'{")) {
+  } else if ((callee == "any" || callee == "all") && !inner.empty() &&
+             inner[0].text.starts_with("'{") && (inner.size() == 1 || inner[1].text == "::")) {
     outer.push_back({"(string_split(trim(" + inner[0].text + ", '{}'), ','))"});
   } else {
     outer.push_back({"(" + Spell(inner) + ")"});
