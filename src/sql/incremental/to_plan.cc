@@ -1,6 +1,7 @@
 #include "sql/incremental/to_plan.h"
 
 #include <algorithm>
+#include <duckdb/parser/tableref/table_function_ref.hpp>
 #include <utility>
 
 #include "sql/plan/walk.h"
@@ -149,9 +150,9 @@ class Planner {
 
   Plan BuildTableFunction(const Relation& relation, const ColumnSet& wanted) {
     const auto& original = relation.original->Cast<dd::LogicalGet>();
-    auto get = dd::make_uniq<dd::LogicalGet>(
-        NewTable(), original.function, original.bind_data ? original.bind_data->Copy() : nullptr,
-        original.returned_types, original.names, original.virtual_columns);
+    auto get = dd::make_uniq<dd::LogicalGet>(NewTable(), original.function, nullptr,
+                                             original.returned_types, original.names,
+                                             original.virtual_columns);
     get->SetColumnIds(dd::vector<dd::ColumnIndex>(original.GetColumnIds()));
     get->parameters = original.parameters;
     get->named_parameters = original.named_parameters;
@@ -159,6 +160,14 @@ class Planner {
     get->ordinality_idx = original.ordinality_idx;
     get->input_table_types = original.input_table_types;
     get->input_table_names = original.input_table_names;
+    // Not every function's bind data can be copied, but each can bind again, as when deserialized.
+    dd::TableFunctionRef no_reference;
+    dd::TableFunctionBindInput input(get->parameters, get->named_parameters, get->input_table_types,
+                                     get->input_table_names, get->function.function_info.get(),
+                                     nullptr, get->function, no_reference);
+    Types types;
+    dd::vector<dd::Identifier> names;
+    get->bind_data = get->function.bind(client_.context(), input, types, names);
     if (!relation.inputs.empty()) {
       Plan arguments = Input(relation, wanted);
       Definitions in_order;

@@ -195,6 +195,9 @@ class Refresh {
       if (why_full.empty()) result.touched = TouchedRows(step.table, result);
     }
     if (!why_full.empty()) return {"full", why_full};
+    // The commits were to columns that the query names, as by `*`, and has no use for.
+    if (std::ranges::all_of(touched_, [](const auto& rows) { return rows.second.empty(); }))
+      return {"no_op"};
     return rows_rescanned > 0 && rows_rescanned * 2 >= rows_scanned ? ViewOutcome{"full", kTooLarge}
                                                                     : ViewOutcome{"incremental"};
   }
