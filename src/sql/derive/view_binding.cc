@@ -6,6 +6,7 @@
 #include "sql/engine.h"
 #include "sql/errors.h"
 #include "sql/incremental/view_refresh.h"
+#include "sql/plan/rules.h"
 #include "sql/plan/walk.h"
 #include "sql/scan/table_scan.h"
 
@@ -62,6 +63,7 @@ BoundView BindView(Client& client, const std::string& query, const SqlContext& s
     Lookups lookups;
     lookups.Watch(client, *binder);
     dd::BoundStatement bound = binder->Bind(*statement);
+    PlanSubqueries(*binder, bound.plan);
     if (!lookups.temporary.empty())
       Refuse("A materialized view cannot use the temporary ", lookups.temporary, ".");
     if (lookups.functions.contains("getvariable"))

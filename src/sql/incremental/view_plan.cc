@@ -12,6 +12,7 @@
 #include "sql/errors.h"
 #include "sql/incremental/staging.h"
 #include "sql/plan/cell_states.h"
+#include "sql/plan/rules.h"
 #include "sql/plan/walk.h"
 #include "storage/checksum.h"
 
@@ -58,6 +59,7 @@ void ViewPlan::MatchColumns(dd::BoundStatement& bound) {
 }
 
 void ViewPlan::Divide(dd::Binder& binder, uint64_t seed) {
+  PlanSubqueries(binder, bound_);
   ResolveCellStates(*bound_, /*writes=*/false);
   dd::RecursiveDependentJoinPlanner::Plan(binder, bound_);
   bool is_correlated = false;

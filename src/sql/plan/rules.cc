@@ -1,5 +1,7 @@
 #include "sql/plan/rules.h"
 
+#include <duckdb/planner/subquery/recursive_dependent_join_planner.hpp>
+
 #include "sql/authority/statements.h"
 #include "sql/catalog/table_entry.h"
 #include "sql/errors.h"
@@ -140,6 +142,14 @@ void RefuseExplainAnalyze() {
   Refuse("EXPLAIN ANALYZE runs its statement, so it is refused for one that writes. Use EXPLAIN.");
 }
 
+void PlanSubqueries(dd::Binder& binder, dd::unique_ptr<dd::LogicalOperator>& plan) {
+  bool has_any = false;
+  ForEachOperator(*plan, [&](dd::LogicalOperator& op) {
+    ForEachExpression(op, [&](const ExpressionPtr& held) { has_any |= held->HasSubquery(); });
+  });
+  if (has_any) dd::RecursiveDependentJoinPlanner::Plan(binder, plan);
+}
+
 void RegisterPlanRules(dd::DatabaseInstance& database) {
   dd::ExtensionLoader(database, "upwell").RegisterFunction(CellStateFunction());
   dd::PlannerExtension extension;
@@ -150,7 +160,9 @@ void RegisterPlanRules(dd::DatabaseInstance& database) {
     if (client == nullptr || !statement.plan) return;
     ForDuckDb([&] {
       AuthorizeDatabases(*client, input.binder);
-      if (statement.plan->type != Op::LOGICAL_SET) ApplyRules(*client, *statement.plan);
+      if (statement.plan->type == Op::LOGICAL_SET) return;
+      PlanSubqueries(input.binder, statement.plan);
+      ApplyRules(*client, *statement.plan);
     });
   };
   dd::PlannerExtension::Register(dd::DBConfig::GetConfig(database), extension);

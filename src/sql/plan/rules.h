@@ -10,4 +10,8 @@ void RegisterPlanRules(dd::DatabaseInstance& database);
 
 [[noreturn]] void RefuseExplainAnalyze();
 
+// The binder leaves the subqueries of an outer join's condition inside it, where no walk of the
+// operators finds their scans. This makes operators of them.
+void PlanSubqueries(dd::Binder& binder, dd::unique_ptr<dd::LogicalOperator>& plan);
+
 }  // namespace upwell::sql
