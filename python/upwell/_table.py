@@ -190,13 +190,17 @@ class MaterializedView(_Relation):
         """Change options, such as `auto_refresh_enabled`."""
         _set_options(self._connection, f"MATERIALIZED VIEW {self.sql_name}", options)
 
-    def refresh(self, full: bool = False) -> Refresh:
-        """Bring the view up to date, and wait for that."""
-        return self._refresh(f"MATERIALIZED VIEW {self.sql_name}", full=full)
+    def refresh(self, full: bool = False, *, cascade: bool = False) -> Refresh:
+        """Bring the view up to date, and wait for that.
 
-    def refresh_async(self, full: bool = False) -> Job:
+        `cascade` first refreshes the computed columns and the views that it reads.
+        """
+        return self._refresh(f"MATERIALIZED VIEW {self.sql_name}", full=full, cascade=cascade)
+
+    def refresh_async(self, full: bool = False, *, cascade: bool = False) -> Job:
         """Start `refresh` in the background of this process."""
-        started = self._refresh(f"MATERIALIZED VIEW {self.sql_name}", full=full, wait=False)
+        target = f"MATERIALIZED VIEW {self.sql_name}"
+        started = self._refresh(target, full=full, cascade=cascade, wait=False)
         return Job(self._connection, started.job_id)
 
 

@@ -288,6 +288,28 @@ def test_materialized_view(db, t):
         db.open_materialized_view("t")
 
 
+def test_a_refresh_can_cascade(db, t):
+    t.add_columns({"y": "x * 2"})
+    t.refresh_column("y")
+    db.create_materialized_view("inner_view", "SELECT y FROM t")
+    view = db.create_materialized_view("v", "SELECT sum(y) AS s FROM inner_view")
+    t.update("id = 1", {"x": 11})
+    assert view.refresh(cascade=True).mode == "incremental"
+    assert rows(db, "v") == [(122,)]
+    t.update("id = 1", {"x": 12})
+    assert view.refresh_async(cascade=True).wait(timeout=60).mode == "incremental"
+    assert rows(db, "v") == [(124,)]
+
+
+def test_refresh_mode(db, t):
+    query = "SELECT id FROM t EXCEPT SELECT x FROM t"
+    with pytest.raises(upwell.InvalidStatementError, match="EXCEPT"):
+        db.create_materialized_view("v", query, refresh_mode="incremental")
+    view = db.create_materialized_view("v", "SELECT id FROM t", refresh_mode="full")
+    t.delete("id = 1")
+    assert db.open_job(view.refresh().job_id).reason == "refresh_mode is 'full'"
+
+
 def test_the_scheduler_keeps_a_column_and_a_view_fresh(tmp_path):
     with upwell.connect(tmp_path / "db", settings={"column_refresh.enabled": True}) as db:
         table = db.create_table("t", {"x": [1, 2]})
