@@ -45,6 +45,12 @@ def check(db, name, query):
     assert collect(run(db, f"FROM {name}")) == collect(db.sql(query.sql).fetchall()), name
 
 
+def is_kept_in_order(db, name):
+    """A view also keeps the ORDER BY of a subquery that it only selects columns from."""
+    plan = db.sql(f"EXPLAIN REFRESH MATERIALIZED VIEW {name}").fetchall()
+    return "order" in [detail for step, detail in plan if step.startswith("step")][-1]
+
+
 def refresh(db, name, query):
     """Refreshes a view, checks its rows and its commit, and returns the mode."""
     view = db.open_materialized_view(name)
@@ -54,7 +60,7 @@ def refresh(db, name, query):
     check(db, name, query)
 
     # In an ordered view a row may also change its place, which a bag does not show.
-    if not query.is_ordered:
+    if not is_kept_in_order(db, name):
         after = Counter(db.sql(f"FROM {name}").fetchall())
         [(written,)] = run(db, f"SELECT count(*) FROM changes('{name}', {version})")
         assert written == (before - after).total() + (after - before).total(), name
