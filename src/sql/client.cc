@@ -1,5 +1,7 @@
 #include "sql/client.h"
 
+#include <array>
+
 #include "sql/catalog/entry_cache.h"
 #include "sql/engine.h"
 #include "sql/errors.h"
@@ -8,6 +10,24 @@ namespace upwell::sql {
 namespace {
 
 constexpr const char* kStateKey = "upwell";
+
+constexpr std::array kSettingsOfMeaning = {"Calendar",
+                                           "default_collation",
+                                           "default_null_order",
+                                           "default_order",
+                                           "disable_timestamptz_casts",
+                                           "error_on_division_by_zero",
+                                           "ieee_floating_point_ops",
+                                           "integer_division",
+                                           "order_by_non_integer_literal",
+                                           "regex_match_operator_semantics",
+                                           "scalar_subquery_error_on_multiple_rows"};
+
+dd::Value SettingOf(dd::ClientContext& context, const char* name) {
+  dd::Value value;
+  context.TryGetCurrentSetting(name, value);
+  return value;
+}
 
 struct ClientPointer : dd::ClientContextState {
   explicit ClientPointer(Client& owner) : client(owner) {}
@@ -75,13 +95,24 @@ ObjectName Client::CurrentCollection() const {
 }
 
 SqlContext Client::CurrentSqlContext() const {
-  dd::Value time_zone;
-  context().TryGetCurrentSetting("TimeZone", time_zone);
-  return {CurrentCollection(), time_zone.ToString()};
+  SqlContext current{CurrentCollection(), SettingOf(context(), "TimeZone").ToString()};
+  for (const char* name : kSettingsOfMeaning)
+    current.settings[name] = SettingOf(context(), name).ToString();
+  return current;
 }
 
 void Client::UseSqlContext(const SqlContext& sql_context) {
-  if (!sql_context.time_zone.empty() && CurrentSqlContext().time_zone != sql_context.time_zone) {
+  // Directly, since SET would change some of them for every connection.
+  for (const auto& [name, value] : sql_context.settings) {
+    dd::optional_ptr<const dd::ConfigurationOption> unused;
+    dd::optional_idx index =
+        dd::DBConfig::GetConfig(context()).TryGetSettingIndex(dd::Identifier(name), unused);
+    context().config.user_settings.SetUserSetting(
+        index.GetIndex(),
+        dd::Value(value).DefaultCastAs(SettingOf(context(), name.c_str()).type()));
+  }
+  if (!sql_context.time_zone.empty() &&
+      SettingOf(context(), "TimeZone").ToString() != sql_context.time_zone) {
     Run("SET SESSION TimeZone = " + Quote(sql_context.time_zone, '\''));
   }
   const ObjectName& name = sql_context.collection;

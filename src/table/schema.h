@@ -28,7 +28,10 @@ struct NamedField {
 struct SqlContext {
   ObjectName collection;  // Where short names resolve.
   std::string time_zone;
-  static auto Members(auto& self) { return std::tie(self.collection, self.time_zone); }
+  OptionMap settings;  // Those of DuckDB's that change what SQL means.
+  static auto Members(auto& self) {
+    return std::tie(self.collection, self.time_zone, self.settings);
+  }
 };
 
 struct Computation {

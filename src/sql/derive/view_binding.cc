@@ -126,7 +126,7 @@ BoundView BindNewView(Client& client, const std::string& query) {
   return BindView(client, query, client.CurrentSqlContext());
 }
 
-void RebindViewsUsing(Client& client, const Object& object) {
+void RebindViewsUsing(Client& client, const Object& object, const std::vector<FieldId>& columns) {
   Transaction& transaction = client.transaction();
   for (const ObjectPtr& view : ViewsUsing(transaction.objects(), object.id)) {
     Object rebound = *view;
@@ -145,6 +145,11 @@ void RebindViewsUsing(Client& client, const Object& object) {
                view->name.ToString(), ": ", error.what());
       }
     }
+    auto definition = ViewDefinition::Of(*view);
+    if (!columns.empty() &&
+        std::ranges::none_of(columns,
+                             std::bind_front(&ViewSource::Reads, definition.FindSource(object.id))))
+      continue;
     RequireSoundSources(transaction, *transaction.Put(std::move(rebound)));
   }
 }

@@ -17,8 +17,10 @@ struct BoundView {
 BoundView BindNewView(Client& client, const std::string& query);
 
 // Call after an object has been replaced or has changed shape. Throws, naming the view, if one that
-// uses it no longer binds, and otherwise marks those as needing a full refresh.
-void RebindViewsUsing(Client& client, const Object& object);
+// uses it no longer binds, and otherwise marks those as needing a full refresh. If only some
+// `columns` have changed, it marks only the views that read one.
+void RebindViewsUsing(Client& client, const Object& object,
+                      const std::vector<FieldId>& columns = {});
 
 // A client that sees the sources as the view's query names them, with its owner's rights.
 std::shared_ptr<Client> BorrowForView(Engine& engine, Transaction& transaction, Monitor& monitor,

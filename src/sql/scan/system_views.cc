@@ -186,7 +186,8 @@ Listing MaterializedViews(Transaction& transaction, const Access& access) {
                {"source_versions", kText},
                {"definition", kText},
                {"role", kText},
-               {"owner", kText}}};
+               {"owner", kText},
+               {"refresh_mode", kText}}};
   for (const ObjectPtr& view :
        access.Visible(transaction.objects().OfKind(ObjectKind::kMaterializedView))) {
     SnapshotPtr rows = transaction.Table(view->id);
@@ -202,7 +203,8 @@ Listing MaterializedViews(Transaction& transaction, const Access& access) {
     out.Add(view->name.name, view->name.ToString(), options.Flag("auto_refresh_enabled"),
             options.Seconds("auto_refresh_interval_seconds"), Number(rows->version), Join(sources),
             CanReadSources(transaction, access, definition) ? definition.query : "",
-            RoleOn(access, *view), OwnerOf(transaction, *view).name());
+            RoleOn(access, *view), OwnerOf(transaction, *view).name(),
+            std::string(options.Text("refresh_mode")));
   }
   return out;
 }

@@ -140,7 +140,7 @@ class TableAlteration {
     field.earlier_types.push_back(std::exchange(field.sql_type, wider.sql_type));
     field.type = wider.type;
     Save();
-    RebindViewsUsing(client_, table_);
+    RebindViewsUsing(client_, table_, {field.id});
   }
 
   void RenameColumn(const dd::RenameColumnInfo& info) {

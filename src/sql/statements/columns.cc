@@ -32,7 +32,7 @@ void Supersede(Field& field, Field successor) {
 }
 
 // Each column that reads a redefined one is redefined in turn, since its type may follow.
-void RedefineDependants(Client& client, Schema& schema, FieldId changed) {
+std::vector<FieldId> RedefineDependants(Client& client, Schema& schema, FieldId changed) {
   std::vector<FieldId> redefined = {changed};
   std::map<int64_t, int64_t> new_ids;
   for (Field& field : schema.fields) {
@@ -47,6 +47,7 @@ void RedefineDependants(Client& client, Schema& schema, FieldId changed) {
     }
     redefined.push_back(field.id);
   }
+  return redefined;
 }
 
 }  // namespace
@@ -87,10 +88,10 @@ CursorPtr RedefineColumn(Session& session, Tokens& tokens, const NameParts& tabl
            "\": of computed columns, it can read only those that come before it.");
   }
   Supersede(field, std::move(successor));
-  RedefineDependants(client, schema, field.id);
+  std::vector<FieldId> redefined = RedefineDependants(client, schema, field.id);
   SaveOptions(session, *object, field, options);
   ChangeSchema(session.transaction(), *object, std::move(schema));
-  RebindViewsUsing(client, *object);
+  RebindViewsUsing(client, *object, redefined);
   return session.NoRows();
 }
 

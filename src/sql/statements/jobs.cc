@@ -186,16 +186,16 @@ CursorPtr ExplainViewRefresh(Session& session, Tokens& tokens) {
   OptionMap given = ReadLastOptions(tokens, kViewRefreshOptions);
   OptionReader options(kViewRefreshOptions, given);
   Listing result{{{"step", kText}, {"detail", kText}}};
+  std::vector<Output> inputs =
+      WithInputs(session.transaction(), {{JobKind::kViewRefresh, view->id}});
+  std::erase_if(inputs, [&](const Output& input) {
+    return input.target.table == view->id || !input.is_behind;
+  });
   for (const auto& [step, detail] :
        ExplainRefresh(session.client(), *view, options.Flag("full") ? kFullWasAskedFor : "")) {
-    result.Add(step, detail);
+    if (step != "now" || inputs.empty() || !options.Flag("cascade")) result.Add(step, detail);
   }
-  for (const Output& input :
-       WithInputs(session.transaction(), {{JobKind::kViewRefresh, view->id}})) {
-    if (input.target.table == view->id || !input.is_behind ||
-        !access.CanSee(*session.transaction().objects().Find(input.target.table))) {
-      continue;
-    }
+  for (const Output& input : inputs) {
     result.Add(
         std::string("input"),
         input.Name() + (options.Flag("cascade") ? " is refreshed first, which adds to the change"

@@ -171,6 +171,7 @@ ObjectPtr CreateTable(Client& client, dd::BoundCreateTableInfo& bound) {
 void DefineObject(Client& client, ObjectKind kind, const ObjectName& name, dd::CreateInfo& info) {
   std::optional<Object> object = StartCreating(client, kind, name, info.on_conflict);
   if (!object) return;
+  std::string earlier = object->definition;
   if (kind == ObjectKind::kType) {
     object->definition =
         MakeField(client.context(), name.name, info.Cast<dd::CreateTypeInfo>().type).sql_type;
@@ -182,7 +183,8 @@ void DefineObject(Client& client, ObjectKind kind, const ObjectName& name, dd::C
     // What does not parse now would make the object unusable later.
     client.Parse(object->definition);
   }
-  RebindViewsUsing(client, *client.transaction().Put(*object));
+  ObjectPtr stored = client.transaction().Put(*object);
+  if (stored->definition != earlier) RebindViewsUsing(client, *stored);
 }
 
 void DropObject(Transaction& transaction, const ObjectPtr& object, ObjectKind named_kind) {
