@@ -1,5 +1,6 @@
 #include "sql/incremental/float_sum.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <duckdb/common/vector_operations/ternary_executor.hpp>
@@ -66,6 +67,24 @@ struct Summing {
   static bool IgnoreNull() { return true; }
 };
 
+// With many groups most states are out of the processor's cache, and an exact addition is too long
+// for the processor to run ahead to the next by itself.
+void Update(dd::Vector* inputs, dd::AggregateInputData& data, dd::idx_t /*input_count*/,
+            dd::Vector& states, dd::idx_t count) {
+  constexpr dd::idx_t kAhead = 24;
+  if (inputs->GetVectorType() != dd::VectorType::FLAT_VECTOR ||
+      states.GetVectorType() != dd::VectorType::FLAT_VECTOR ||
+      dd::FlatVector::Validity(*inputs).CanHaveNull()) {
+    return dd::AggregateExecutor::UnaryScatter<Sum, double, Summing>(*inputs, states, data, count);
+  }
+  const auto* values = dd::FlatVector::GetData<double>(*inputs);
+  const auto* sums = dd::FlatVector::GetData<Sum*>(states);
+  for (dd::idx_t i = 0; i < count; ++i) {
+    __builtin_prefetch(&sums[std::min(i + kAhead, count - 1)]->doubt, 1);
+    sums[i]->Add(values[i]);
+  }
+}
+
 template <typename Result, typename Get>
 Scalar Inspect(const char* name, const dd::LogicalType& type, const Scalar& sum, Get get) {
   auto run = [get](dd::DataChunk& input, dd::ExpressionState& /*state*/, dd::Vector& result) {
@@ -82,6 +101,7 @@ Scalar FloatSum(const Scalar& value, const Scalar& filter) {
   auto function = dd::AggregateFunction::UnaryAggregate<Sum, double, dd::string_t, Summing>(
       dd::LogicalType::DOUBLE, dd::LogicalType::BLOB);
   function.SetName("upwell_float_sum");
+  function.SetStateUpdateCallback(Update);
   return Share(dd::make_uniq<dd::BoundAggregateExpression>(
       dd::BoundAggregateFunction(function), Copies({value}), filter ? filter->Copy() : nullptr,
       nullptr, dd::AggregateType::NON_DISTINCT));
