@@ -24,7 +24,7 @@ CASES = {
         Case("one_string", 32_000, "kilobyte", shapes.one_string),
         Case("nested", 1_000_000, "row", shapes.nested),
         Case("tables", 5000, "table", counts.tables),
-        Case("jobs", 100_000, "job", counts.jobs, has_yardstick=False, cap_seconds=150),
+        Case("jobs", 100_000, "job", counts.jobs, has_yardstick=False, cap_seconds=400),
         Case("view_chain", 50, "view", counts.view_chain, has_yardstick=False),
         Case("column_chain", 50, "column", counts.column_chain, has_yardstick=False),
         Case("history", 10_000, "version", counts.history, has_yardstick=False),
