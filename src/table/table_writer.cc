@@ -88,10 +88,14 @@ void FragmentWriter::Add(RowBatch rows) {
   filling_.bytes += ByteSize(rows.columns);
   if (filling_.rows < kFragmentRows && filling_.bytes < kFragmentBytes) return;
 
-  // The fragments being encoded may take a quarter of the memory limit.
+  // The fragments being filled and encoded may take a quarter of the memory limit.
   double affordable = files_.store.Known().settings().Number("memory_limit") / 4 / kFragmentBytes;
+  if (affordable < 2) {
+    while (!writing_.empty()) AwaitOldest();
+    return written_.push_back(Write(std::exchange(filling_, {})));
+  }
   auto limit =
-      std::clamp<size_t>(static_cast<size_t>(affordable), 1, files_.store.threads().limit());
+      std::min<size_t>(static_cast<size_t>(affordable) - 1, files_.store.threads().limit());
   while (writing_.size() >= limit) AwaitOldest();
   writing_.push_back(
       std::async(std::launch::async, &FragmentWriter::Write, this, std::exchange(filling_, {})));

@@ -6,11 +6,13 @@
 #include <numeric>
 
 #include "sql/scan/statistics.h"
+#include "storage/gaps.h"
 
 namespace upwell::sql {
 namespace {
 
 constexpr uint32_t kVectorRows = STANDARD_VECTOR_SIZE;
+constexpr uint64_t kRowsPerGap = 50;
 
 bool IsRowId(dd::column_t column) {
   return column == dd::COLUMN_IDENTIFIER_ROW_ID || column == kRowIdColumn ||
@@ -129,7 +131,8 @@ void SpanReader::Open(const Morsel& morsel) {
   // Asked again, because the limit of a running top-N tightens its filter.
   if (!morsel.only && plan_.CanSkip(context_, *fragment_, span)) return;
   if (morsel.only) rows_ = morsel.only->OffsetsIn(span.begin, span.end);
-  bool has_deleted = !rows_ && fragment_->deleted.CountIn(span.begin, span.end) > 0;
+  uint64_t deleted_count = rows_ ? 0 : fragment_->deleted.CountIn(span.begin, span.end);
+  bool has_deleted = deleted_count > 0;
   for (RunningFilter& running : filters_) {
     // A range cannot fail on a deleted row, and usually leaves far fewer rows to look up.
     if (!running.range && std::exchange(has_deleted, false)) RemoveDeleted();
@@ -139,13 +142,26 @@ void SpanReader::Open(const Morsel& morsel) {
       Apply(running);
     }
   }
-  if (has_deleted) RemoveDeleted();
-  row_count_ = rows_ ? rows_->size() : span.size();
-  if (row_count_ == 0) return;
+  // Closing a few gaps costs less than a selection, which slows all that DuckDB does with the rows.
+  bool has_few_gaps = has_deleted && !rows_ && deleted_count * kRowsPerGap < span.size();
+  if (has_deleted && !has_few_gaps) RemoveDeleted();
+  if (rows_ && rows_->empty()) return;
   GiveNoticeOfMissingCells();
-  for (dd::column_t column : plan_.outputs) {
+  Batch columns;
+  for (dd::column_t column : plan_.outputs)
+    columns.push_back(column == dd::COLUMN_IDENTIFIER_EMPTY ? nullptr : Read(column));
+  Indices gaps;
+  if (has_few_gaps && std::ranges::all_of(columns, [](const ArrayPtr& values) {
+        return !values || CanCloseGaps(*values);
+      })) {
+    gaps = fragment_->deleted.OffsetsIn(span.begin, span.end);
+  } else if (has_few_gaps) {
+    RemoveDeleted();
+  }
+  row_count_ = rows_ ? rows_->size() : span.size() - gaps.size();
+  for (const ArrayPtr& values : columns) {
     outputs_.emplace_back();
-    if (column != dd::COLUMN_IDENTIFIER_EMPTY) outputs_.back().emplace(Read(column));
+    if (values) outputs_.back().emplace(gaps.empty() ? values : CloseGaps(*values, gaps));
   }
 }
 
