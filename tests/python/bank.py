@@ -11,7 +11,7 @@ ACCOUNTS = 12_000
 WIDTHS = [1, 1, 1, 40, 40, 5_000]
 
 VIEWS = {
-    "branches": "SELECT id % 7 AS branch, sum(balance) AS balance, max(fee) AS fee, count(tier) AS n"
+    "branches": "SELECT id % 7 AS branch, sum(balance) AS total, max(fee) AS fee, count(tier) AS n"
     " FROM {accounts} GROUP BY ALL",
     "overdrawn": "SELECT id, balance, code FROM {accounts} WHERE balance < 0",
     "payers": "SELECT id % 5 AS kind, count(*) AS n, sum(amount * balance) AS weight"

@@ -26,7 +26,7 @@ def run_python(tmp_path):
             text=True,
             timeout=90,
         )
-        assert (finished.returncode, finished.stderr) == (0, "")
+        assert (finished.returncode, finished.stderr) == (0, ""), finished.stderr
         return finished.stdout.strip()
 
     return run

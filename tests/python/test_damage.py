@@ -45,7 +45,8 @@ SETUP = """
     CREATE MACRO twice(n) AS n * 2;
     CREATE VIEW doubled AS SELECT k, twice(amount) AS amount FROM small;
     CREATE MATERIALIZED VIEW repeats AS
-      SELECT n, count(*) AS codes FROM (SELECT code, count(*) AS n FROM big GROUP BY code) GROUP BY n;
+      SELECT n, count(*) AS codes
+      FROM (SELECT code, count(*) AS n FROM big GROUP BY code) GROUP BY n;
     ALTER SYSTEM SET history.retain_seconds = 123456;
 """
 QUERIES = [
@@ -133,7 +134,7 @@ class Specimen:
         changed = {query: got for query, got in answers.items() if got != self.answers[query]}
         for query, answer in changed.items():
             if not isinstance(answer, str):
-                return f"wrong answer to {query}"
+                return f"wrong answer: {query}"
         for error in changed.values():
             if not error.startswith("StorageError") or file.name not in error:
                 return f"error that does not name the file: {error}"
@@ -146,7 +147,10 @@ class Specimen:
         verdicts = [(self.judge(file, content), file.name, how) for file, how, content in damages]
         print(dict(Counter(verdict.partition(":")[0] for verdict, *_ in verdicts)))
         assert verdicts
-        assert [each for each in verdicts if each[0] not in allowed] == []
+        faults = [
+            f"{name}, {how}: {verdict}" for verdict, name, how in verdicts if verdict not in allowed
+        ]
+        assert not faults, "\n".join(faults[:20])
 
     def flips(self, file, offsets, choose):
         for offset in offsets:

@@ -140,3 +140,40 @@ def vacuum_after_one_commit_under_a_slow_clock():
 
 def test_a_clock_that_was_briefly_behind_expires_no_recent_version(with_a_movable_clock):
     assert with_a_movable_clock(vacuum_after_one_commit_under_a_slow_clock) == "[1, 2, 3]"
+
+
+def refresh_after_a_job_that_spanned_a_jump():
+    with upwell.connect("db", settings={"column_refresh.enabled": True}) as db:
+        offset_file = Path("offset").absolute()
+
+        def jump(x: int) -> int:
+            offset_file.with_name("next-offset").write_text(f"+{YEAR}")
+            offset_file.with_name("next-offset").replace(offset_file)
+            return x
+
+        db.create_function(jump)
+        db.sql("CREATE TABLE t AS SELECT 1 AS x; ALTER TABLE t ADD COLUMN y AS jump(x)")
+        wait_until(
+            lambda: column(db, "SELECT state FROM upwell.jobs WHERE job_id = 1") == ["succeeded"]
+        )
+        db.sql("UPDATE t SET x = 2")
+        db.wait_until_fresh("t", timeout=PATIENCE_SECONDS / 2)
+        return column(db, "SELECT y FROM t")
+
+
+def test_a_jump_during_a_job_does_not_count_as_work_to_rest_from(with_a_movable_clock):
+    assert with_a_movable_clock(refresh_after_a_job_that_spanned_a_jump) == "[2]"
+
+
+def maintain_after_the_clock_was_set_back():
+    set_clock(YEAR)
+    with upwell.connect("db") as db:
+        db.sql("CREATE TABLE t AS FROM range(20000) r(n); OPTIMIZE TABLE t ORDER BY n DESC")
+        db.sql("DELETE FROM t WHERE n % 2 = 0")
+        set_clock(0)
+        wait_until(lambda: column(db, "SELECT sum(deleted_rows) FROM upwell.files") == [0])
+        return column(db, "SELECT started_by FROM upwell.jobs WHERE kind = 'optimize' ORDER BY 1")
+
+
+def test_maintenance_carries_on_after_the_clock_was_set_back(with_a_movable_clock):
+    assert with_a_movable_clock(maintain_after_the_clock_was_set_back) == "['auto', 'manual']"
