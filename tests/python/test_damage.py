@@ -3,10 +3,12 @@
 `pytest -s` shows the counts, and UPWELL_SOAK=1 raises them.
 """
 
+import math
 import random
 import shutil
 import signal
 import sqlite3
+import struct
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
@@ -79,18 +81,18 @@ def attempt(call, *arguments):
         return error
 
 
-def observe(path):
+def observe(path, queries):
     """Return each query's rows or error, and the faults that verify() finds."""
     db = attempt(upwell.connect, path, False)
     if isinstance(db, upwell.Error):
-        return dict.fromkeys(QUERIES, repr(db)), [str(db)]
+        return dict.fromkeys(queries, repr(db)), [str(db)]
     with db:
 
         def answer(query):
             rows = attempt(lambda: db.sql(query).fetchall())
             return repr(rows) if isinstance(rows, upwell.Error) else sorted(map(repr, rows))
 
-        answers = {query: answer(query) for query in QUERIES}
+        answers = {query: answer(query) for query in queries}
         faults = attempt(db.verify)
         # Nothing is old enough to go, so a file that does was lost to a misread catalog.
         attempt(db.sql, "VACUUM")
@@ -104,12 +106,12 @@ def data_files(path):
 class Specimen:
     """A closed database, and what it answers while it is whole."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, setup, queries):
         self.whole, self.copy = folder / "whole", folder / "copy"
         with upwell.connect(self.whole, scheduler=False) as db:
-            db.sql(SETUP)
+            db.sql(setup)
         shutil.copytree(self.whole, self.copy)
-        self.answers, faults = in_child(observe, self.copy)
+        self.answers, faults = in_child(observe, self.copy, queries)
         assert (
             [answer for answer in self.answers.values() if isinstance(answer, str)] == faults == []
         )
@@ -126,7 +128,7 @@ class Specimen:
             (self.copy / file).write_bytes(content)
         before = data_files(self.copy)
         try:
-            answers, faults = in_child(observe, self.copy)
+            answers, faults = in_child(observe, self.copy, list(self.answers))
         except ChildFailed as failure:
             return f"crash or hang: {str(failure)[-200:]}"
         if data_files(self.copy) != before:
@@ -167,7 +169,7 @@ class Specimen:
 
 @pytest.fixture(scope="module")
 def specimen(tmp_path_factory):
-    return Specimen(tmp_path_factory.mktemp("damage"))
+    return Specimen(tmp_path_factory.mktemp("damage"), SETUP, QUERIES)
 
 
 @pytest.fixture
@@ -188,6 +190,14 @@ def test_a_flipped_byte_in_a_data_file(specimen, choose):
             yield from specimen.flips(file, [choose.randrange(start, size)], choose)
 
     specimen.check(damages(), allowed={"reported"})
+
+
+def test_a_flipped_byte_in_the_one_page_that_a_lookup_reads(tmp_path, choose):
+    setup = "CREATE TABLE t AS SELECT i AS k, sqrt(i) AS x FROM range(60000) r(i)"
+    specimen = Specimen(tmp_path, setup, ["FROM t WHERE k = 43210"])
+    (file,) = data_files(specimen.whole)
+    start = specimen.read(file).index(struct.pack("<d", math.sqrt(43210)))
+    specimen.check(specimen.flips(file, [start, start + 7], choose), allowed={"reported"})
 
 
 def test_a_truncated_or_missing_data_file(specimen, choose):

@@ -8,8 +8,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import bank
+import pytest
 from children import PATIENCE_SECONDS, SOAK, Child, in_child
-from function_probes import column
+from function_probes import column, wait_until
 
 import upwell
 
@@ -188,3 +189,22 @@ def test_a_database_whose_creator_was_killed_opens(tmp_path):
             pause_briefly(choose)
             *_, last = first, *creator.kill()
         assert in_child(reopen, folder / str(last)) == ([10000], [])
+
+
+def sort_without_end(_, path):
+    db = upwell.connect(path, settings={"memory_limit": "40MB", "threads": 1})
+    db.sql("CREATE TABLE t AS SELECT hash(i) AS x FROM range(1e9::BIGINT) r(i) ORDER BY x")
+
+
+@pytest.mark.filterwarnings("ignore::upwell.Notice")
+def test_spilled_files_are_removed_once_their_process_has_died(tmp_path):
+    def vacuum():
+        with upwell.connect(tmp_path, scheduler=False) as db:
+            db.sql("VACUUM RETAIN 0 SECONDS")
+        return list(tmp_path.glob("spill-*"))
+
+    with Child(sort_without_end, tmp_path) as sorter:
+        wait_until(lambda: any(tmp_path.glob("spill-*/*.tmp")))
+        assert vacuum()
+        sorter.kill()
+    assert vacuum() == []
