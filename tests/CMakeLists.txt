@@ -26,3 +26,10 @@ add_executable(upwell_tests ${test_sources})
 target_link_libraries(upwell_tests PRIVATE upwell_test_support GTest::gtest_main SQLite::SQLite3)
 target_precompile_headers(upwell_tests PRIVATE cpp/support/database_test.h)
 add_test(NAME cpp COMMAND upwell_tests --gtest_brief=1)
+
+# A program of its own, since it stands in for the C library's file functions.
+file(GLOB sweep_sources CONFIGURE_DEPENDS cpp/sweep/*.cc)
+add_executable(fault_sweep ${sweep_sources})
+target_link_libraries(fault_sweep PRIVATE upwell_test_support GTest::gtest_main)
+set_target_properties(fault_sweep PROPERTIES ENABLE_EXPORTS ON)
+add_test(NAME fault_sweep COMMAND fault_sweep --gtest_brief=1)
