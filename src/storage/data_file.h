@@ -1,7 +1,10 @@
 #pragma once
 
+#include <arrow/type_fwd.h>
+
 #include <algorithm>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -51,6 +54,14 @@ struct DataFile {
   uint32_t rows = 0;
   uint32_t group_rows = 0;            // Of each group but the last.
   std::vector<StoredColumn> columns;  // In order of field id.
+
+  // Each small commit makes an inlined file, which is soon folded away. So its decoded form lives
+  // and dies with it, where the cache would fill up with dead ones.
+  struct Decoded {
+    std::once_flag once;
+    std::shared_ptr<arrow::RecordBatch> rows;
+  };
+  std::shared_ptr<Decoded> decoded = std::make_shared<Decoded>();
 
   uint64_t RowBytes() const { return decoded_bytes / rows; }
   uint32_t GroupCount() const { return (rows + group_rows - 1) / group_rows; }

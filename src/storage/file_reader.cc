@@ -32,6 +32,16 @@ auto NamingTheFile(const DataFile& file, const Read& read) {
   }
 }
 
+ArrayPtr ReadInlined(const DataFile& file, uint32_t column) {
+  DataFile::Decoded& decoded = *file.decoded;
+  std::call_once(decoded.once, [&] {
+    auto input = std::make_shared<arrow::io::BufferReader>(arrow::Buffer::FromString(file.inlined));
+    decoded.rows = Unwrap(Unwrap(arrow::ipc::RecordBatchStreamReader::Open(input))->Next());
+  });
+  if (!decoded.rows) throw StorageError("it holds no rows");
+  return decoded.rows->column(static_cast<int>(column));
+}
+
 }  // namespace
 
 struct FileReader::OpenFile {
@@ -124,18 +134,6 @@ ArrayPtr FileReader::ReadRows(const DataFile& file, const StoredColumn& column, 
     offsets = offsets.subspan(count);
   }
   return Gather(picks);
-}
-
-ArrayPtr FileReader::ReadInlined(const DataFile& file, uint32_t column) {
-  Cache::Key key{file.id, 0, kWholeFile};
-  auto batch = std::static_pointer_cast<arrow::RecordBatch>(cache_.Find(key));
-  if (!batch) {
-    auto input = std::make_shared<arrow::io::BufferReader>(arrow::Buffer::FromString(file.inlined));
-    batch = Unwrap(Unwrap(arrow::ipc::RecordBatchStreamReader::Open(input))->Next());
-    if (!batch) throw StorageError("it holds no rows");
-    cache_.Insert(key, batch, static_cast<int64_t>(file.stored_bytes) * 2);
-  }
-  return batch->column(static_cast<int>(column));
 }
 
 std::shared_ptr<FileReader::OpenFile> FileReader::Open(const DataFile& file) {

@@ -53,7 +53,6 @@ class FileReader {
   // The part that holds the row. The caller expects to ask for so many pages of its group.
   Part ReadPart(const DataFile& file, const StoredColumn& column, uint32_t row,
                 uint32_t pages_wanted);
-  ArrayPtr ReadInlined(const DataFile& file, uint32_t column);
   std::shared_ptr<OpenFile> Open(const DataFile& file);
 
   // The first row of an ascending column whose value is at least `key`.
