@@ -22,7 +22,7 @@ constexpr double kFarewellSeconds = 1;
 }  // namespace
 
 void RefuseClient(const char* sqlstate, const std::string& message) {
-  throw Refusal{LimitError(message, sqlstate)};
+  throw Refusal(LimitError(message, sqlstate));
 }
 
 void RefuseForShutdown() { RefuseClient("57P01", "The server is stopping."); }

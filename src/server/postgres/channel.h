@@ -2,9 +2,11 @@
 
 #include <openssl/types.h>
 
+#include <exception>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "server/socket.h"
 #include "upwell/error.h"
@@ -13,14 +15,15 @@ namespace upwell::server::postgres {
 
 // Ends the connection, telling the client why. It is no upwell::Error, so that nothing takes it for
 // the failure of a statement.
-struct Refusal {
+struct Refusal : std::exception {
+  explicit Refusal(Error cause) : error(std::move(cause)) {}
   Error error;
 };
 [[noreturn]] void RefuseClient(const char* sqlstate, const std::string& message);
 [[noreturn]] void RefuseForShutdown();
 
 // Ends the connection when there is nobody to tell.
-struct Disconnected {};
+struct Disconnected : std::exception {};
 
 // How long to wait for the client, and what to tell it then.
 struct Patience {

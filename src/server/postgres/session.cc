@@ -99,12 +99,13 @@ void Session::Handle(const request::Query& query) {
     if (statements.size() > 1) backend_.BeginBatch();
     for (PostgresStatement& statement : statements) {
       activity_.ThrowIfStopped();
+      bool is_last = &statement == &statements.back();
       Portal portal{std::make_shared<Prepared>(std::move(statement))};
       backend_.Start(portal);
       if (Fields fields = FieldsOf(portal); !fields.empty()) Describe(portal, fields);
       std::string tag = *SendRows(portal, INT64_MAX);
       // The last tag tells the client that all of it has been committed.
-      if (&statement == &statements.back()) backend_.EndBatch();
+      if (is_last) backend_.EndBatch();
       Complete(tag);
       if (channel_.is_full()) Flush();
     }

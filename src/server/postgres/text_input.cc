@@ -1,6 +1,5 @@
-#include <strings.h>
-
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 
 #include "server/postgres/values.h"
@@ -24,8 +23,9 @@ std::string_view Trim(std::string_view text) {
 }
 
 bool IsAnyOf(std::string_view text, std::initializer_list<std::string_view> words) {
+  auto lower = [](unsigned char c) { return std::tolower(c); };
   return std::ranges::any_of(words, [&](std::string_view word) {
-    return text.size() == word.size() && strncasecmp(text.data(), word.data(), word.size()) == 0;
+    return std::ranges::equal(text, word, {}, lower, lower);
   });
 }
 

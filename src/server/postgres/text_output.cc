@@ -74,7 +74,7 @@ bool AppendIfInfinite(std::string& out, Count count) {
 
 bool NeedsQuotes(std::string_view item) {
   return item.empty() || item.find_first_of("{},\"\\ \t\n\r\v\f") != std::string_view::npos ||
-         (item.size() == 4 && strncasecmp(item.data(), "NULL", 4) == 0);
+         (item.size() == 4 && strcasecmp(std::string(item).c_str(), "NULL") == 0);
 }
 
 struct Writer {

@@ -16,6 +16,7 @@ std::string Types() {
   std::vector<std::string> rows;
   for (const TypeRecord& type : TypeRecords()) {
     std::vector<std::string> sent_for;
+    sent_for.reserve(type.sent_for.size());
     for (std::string_view name : type.sent_for) sent_for.push_back(Literal(name));
     rows.push_back(Concat("(", static_cast<uint32_t>(type.oid), ", ", type.array_oid, ", '",
                           type.name, "', '", type.display_name, "', ", type.size, ", '",
