@@ -32,6 +32,7 @@ class RecyclingPool : public arrow::ProxyMemoryPool {
   RecyclingPool() : arrow::ProxyMemoryPool(arrow::default_memory_pool()) {}
 
   arrow::Status Allocate(int64_t size, int64_t alignment, uint8_t** out) override {
+    if (size < kMinRecycledBytes) return small_->Allocate(size, alignment, out);
     if (!IsRecycled(size, alignment)) return ProxyMemoryPool::Allocate(size, alignment, out);
     size = SizeClass(size);
     if (std::scoped_lock lock(mutex_); !idle_[size].empty()) {
@@ -55,6 +56,7 @@ class RecyclingPool : public arrow::ProxyMemoryPool {
   }
 
   void Free(uint8_t* buffer, int64_t size, int64_t alignment) override {
+    if (size < kMinRecycledBytes) return small_->Free(buffer, size, alignment);
     if (!IsRecycled(size, alignment)) return ProxyMemoryPool::Free(buffer, size, alignment);
     size = SizeClass(size);
     std::scoped_lock lock(mutex_);
@@ -86,6 +88,8 @@ class RecyclingPool : public arrow::ProxyMemoryPool {
     idle_bytes_ -= size;
   }
 
+  // Arrow's allocator keeps pages of each size for each thread, and a server has many threads.
+  arrow::MemoryPool* small_ = arrow::system_memory_pool();
   std::mutex mutex_;
   std::map<int64_t, std::deque<Idle>> idle_;
   int64_t idle_bytes_ = 0;
