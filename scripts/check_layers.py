@@ -10,6 +10,8 @@ from includes import ROOT, includes, resolve
 # From the bottom up.
 LAYERS = ["base", "storage", "catalog", "table", "derived", "jobs", "sql", "api"]
 FRONT_ENDS = ["cli", "python", "server"]
+# The command starts the server through these.
+SERVER_ENTRY = ["src/server/config.h", "src/server/serve.h"]
 # Public headers that hold only plain types, which every layer shares.
 BASE_HEADERS = [
     "clock.h",
@@ -17,6 +19,7 @@ BASE_HEADERS = [
     "function.h",
     "job.h",
     "options.h",
+    "postgres.h",
     "statement.h",
     "user.h",
     "value.h",
@@ -35,6 +38,8 @@ def why_forbidden(file: Path, header: Path) -> str | None:
     is_public = header.parts[0] == "include"
     if file.parts[0] == "include" and not is_public:
         return "a public header includes only public headers"
+    if user == "cli" and header.as_posix() in SERVER_ENTRY:
+        return None
     if user in FRONT_ENDS:
         return None if is_public or used == user else "a front end uses include/upwell alone"
     if used not in LAYERS or LAYERS.index(used) > LAYERS.index(user):

@@ -1,3 +1,5 @@
+#include "upwell/postgres.h"
+
 #include <algorithm>
 #include <charconv>
 
