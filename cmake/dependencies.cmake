@@ -109,6 +109,8 @@ else()
                 "pyarrow==${UPWELL_ARROW_VERSION}")
   file(GLOB arrow_libraries "${arrow_folder}/pyarrow/libparquet.so.*"
        "${arrow_folder}/pyarrow/libarrow.so.*")
+  # Not linked: it is loaded when S3 is first used.
+  file(GLOB arrow_s3_library "${arrow_folder}/pyarrow/libarrow_s3.so.*")
   target_link_libraries(upwell::arrow INTERFACE ${arrow_libraries})
   target_include_directories(upwell::arrow INTERFACE "${arrow_folder}/pyarrow/include")
 endif()
@@ -126,6 +128,15 @@ if(NOT SQLite3_FOUND)
   upwell_conda_headers(SQLite::SQLite3 libsqlite 3.54.1)
   find_library(UPWELL_SQLITE NAMES libsqlite3.so.0 REQUIRED)
   target_link_libraries(SQLite::SQLite3 INTERFACE "${UPWELL_SQLITE}")
+endif()
+
+# Headers alone: the system's library is loaded when a PostgreSQL catalog is opened.
+find_path(UPWELL_LIBPQ_HEADERS libpq-fe.h PATH_SUFFIXES postgresql pgsql)
+if(UPWELL_LIBPQ_HEADERS)
+  add_library(upwell::libpq_headers INTERFACE IMPORTED)
+  target_include_directories(upwell::libpq_headers INTERFACE "${UPWELL_LIBPQ_HEADERS}")
+else()
+  upwell_conda_headers(upwell::libpq_headers libpq 15.10)
 endif()
 
 # Never bundled, so that the system's security updates reach it.

@@ -1,8 +1,9 @@
 # The layers below SQL, which know Arrow and nothing of DuckDB.
-file(GLOB core_sources CONFIGURE_DEPENDS base/*.cc storage/*.cc catalog/*.cc table/*.cc
-     derived/*.cc jobs/*.cc)
+file(GLOB core_sources CONFIGURE_DEPENDS base/*.cc storage/*.cc catalog/*.cc
+     catalog/postgres/*.cc table/*.cc derived/*.cc jobs/*.cc)
 add_library(upwell_core OBJECT ${core_sources})
-target_link_libraries(upwell_core PRIVATE upwell::arrow roaring::roaring SQLite::SQLite3)
+target_link_libraries(upwell_core PRIVATE upwell::arrow roaring::roaring SQLite::SQLite3
+                      upwell::libpq_headers ${CMAKE_DL_LIBS})
 target_precompile_headers(upwell_core PRIVATE <arrow/array.h> <arrow/chunked_array.h> <filesystem>
                           <future> <map> <set>)
 
@@ -40,6 +41,6 @@ else()
   install(EXPORT upwell NAMESPACE upwell:: FILE upwell-config.cmake
           DESTINATION "${CMAKE_INSTALL_LIBDIR}/cmake/upwell")
   if(arrow_libraries)
-    install(PROGRAMS ${arrow_libraries} DESTINATION "${UPWELL_LIBRARY_DIR}")
+    install(PROGRAMS ${arrow_libraries} ${arrow_s3_library} DESTINATION "${UPWELL_LIBRARY_DIR}")
   endif()
 endif()

@@ -17,11 +17,12 @@ namespace sql {
 class Engine;
 }
 
-// An open database directory. Any number of these, in any number of processes, may share one.
+// An open database. Any number of these, in any number of processes, may share one.
 // Thread-safe. Failures throw upwell::Error.
 class Database {
  public:
-  explicit Database(const std::filesystem::path& directory, const Options& options = {});
+  // `location` is a directory, or the postgresql:// URL of a catalog.
+  explicit Database(const std::filesystem::path& location, const Options& options = {});
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
   ~Database();
@@ -42,6 +43,10 @@ class Database {
 
   // Reads every file and checks every invariant. Returns one message for each fault.
   std::vector<std::string> Verify();
+
+  // Makes a new database with all that this one holds now, history and jobs included, while others
+  // go on writing, and then verifies it. `storage` is as in Options.
+  void CopyTo(const std::filesystem::path& location, const std::string& storage = {});
 
   // Stops the scheduler and closes every connection. A background job keeps what it has published
   // and is queued again. The destructor calls this.

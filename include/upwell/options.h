@@ -16,6 +16,9 @@ struct Options {
   bool scheduler = true;
   bool read_only = false;
   bool create_if_missing = true;
+  // Where a new database keeps its data files: s3://bucket/prefix, or a directory. It is recorded
+  // in the catalog, without any keys. Empty means inside the database's directory.
+  std::string storage;
   // Overrides stored settings, for this Database alone.
   std::map<std::string, std::string> settings;
   // Runs Python functions. Empty means $UPWELL_PYTHON_EXECUTABLE, or else python3.
@@ -26,6 +29,9 @@ struct Options {
   std::shared_ptr<Clock> clock;
   std::shared_ptr<FileSystem> file_system;
 };
+
+// A database's directory or URL without any password, for showing.
+std::string ShownLocation(const std::string& location);
 
 struct SessionOptions {
   // The session has this user's rights. The caller has made sure who it is.

@@ -40,9 +40,12 @@ def connect(
     scheduler: bool = True,
     read_only: bool = False,
     settings: Mapping[str, bool | float | str] | None = None,
+    *,
+    storage: str | os.PathLike[str] | None = None,
 ) -> Connection:
-    """Open the database in the directory `path`, creating it if it is absent.
+    """Open the database at `path`, a directory or a postgresql:// URL, creating it if it is absent.
 
+    `storage`, an s3:// URI or a directory, is where a new database keeps its data files.
     With `scheduler`, a background thread runs due refreshes and maintenance until `close()`.
     `settings` override the stored ones, for this connection and its cursors.
     """
@@ -52,10 +55,10 @@ def connect(
     }
     python_path = [os.path.abspath(folder) for folder in sys.path]
     database = _native.open_database(
-        path, scheduler, read_only, spelled, sys.executable, python_path
+        path, os.fspath(storage or ""), scheduler, read_only, spelled, sys.executable, python_path
     )
     _open_databases.add(database)
-    return Connection(database, os.fspath(path), owns_database=True)
+    return Connection(database, _native.shown_location(os.fspath(path)), owns_database=True)
 
 
 class Connection:
@@ -192,6 +195,12 @@ class Connection:
     def verify(self) -> list[str]:
         """Check every file and invariant, and return one message for each fault."""
         return self._database.verify()
+
+    def copy_to(
+        self, path: str | os.PathLike[str], *, storage: str | os.PathLike[str] | None = None
+    ) -> None:
+        """Make a new database with all that this one holds, while others write, and verify it."""
+        self._database.copy_to(path, os.fspath(storage or ""))
 
     @property
     def closed(self) -> bool:

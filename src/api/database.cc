@@ -4,12 +4,13 @@
 #include "sql/engine.h"
 #include "sql/errors.h"
 #include "sql/session.h"
+#include "table/copy.h"
 #include "table/verify.h"
 
 namespace upwell {
 
-Database::Database(const std::filesystem::path& directory, const Options& options)
-    : engine_(sql::FromDuckDb([&] { return std::make_shared<sql::Engine>(directory, options); })) {}
+Database::Database(const std::filesystem::path& location, const Options& options)
+    : engine_(sql::FromDuckDb([&] { return std::make_shared<sql::Engine>(location, options); })) {}
 
 Database::~Database() { Close(); }
 
@@ -40,6 +41,19 @@ std::vector<std::string> Database::Verify() {
     return session->NoRows();
   });
   return faults;
+}
+
+void Database::CopyTo(const std::filesystem::path& location, const std::string& storage) {
+  std::shared_ptr<sql::Session> session = engine_->Connect();
+  session->Statement([&] {
+    CopyDatabase(engine_->store(), location, storage, session->monitor());
+    return session->NoRows();
+  });
+  std::vector<std::string> faults =
+      Database(location, {.read_only = true, .storage = storage}).Verify();
+  if (faults.empty()) return;
+  throw StorageError(Concat("The copy in ", ShownLocation(location),
+                            " is damaged, so verify its source too. ", faults.front()));
 }
 
 void Database::Close() { engine_->Close(); }

@@ -1,16 +1,16 @@
 #pragma once
 
+#include <condition_variable>
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
 
 #include "base/ids.h"
+#include "catalog/backend.h"
 #include "catalog/sql_connection.h"
 
 namespace upwell {
-
-inline constexpr int64_t kFormatVersion = 1;
 
 // Counters that tell, in one cheap read, whether anything has happened.
 struct CatalogState {
@@ -21,15 +21,18 @@ struct CatalogState {
 
 CatalogState ReadState(SqlConnection& sql);
 void WriteSequence(SqlConnection& sql, Sequence sequence);
+// Where the data files are. Empty means beside the catalog.
+std::string ReadStorage(SqlConnection& sql);
+void WriteStorage(SqlConnection& sql, const std::string& storage);
 
 // Runs transactions on the catalog from any thread.
 class Catalog {
  public:
-  using Connector = std::function<std::unique_ptr<SqlConnection>()>;
+  using Initializer = std::function<void(SqlConnection&)>;
 
-  // Makes the schema and calls `initialize`, in one transaction, if the catalog is new. Refuses a
-  // format that is newer than this build.
-  Catalog(Connector connect, bool read_only, const std::function<void(SqlConnection&)>& initialize);
+  // If there is no catalog, makes the schema and calls `initialize` in one transaction, or without
+  // `initialize` fails. Refuses a format that is newer than this build.
+  Catalog(Backend& backend, bool read_only, const Initializer& initialize);
 
   bool was_created() const { return was_created_; }
   void RequireWritable() const;
@@ -73,11 +76,13 @@ class Catalog {
     }
   }
 
-  Connector connect_;
+  Backend& backend_;
   bool read_only_;
   bool was_created_ = false;
   std::mutex writer_mutex_;
   std::mutex pool_mutex_;
+  std::condition_variable returned_;
+  size_t lent_ = 0;
   std::vector<std::unique_ptr<SqlConnection>> idle_;
 };
 

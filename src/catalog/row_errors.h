@@ -24,7 +24,8 @@ inline void WriteRowError(SqlConnection& sql, ObjectId table, const RowError& er
 
 inline std::vector<RowError> ReadRowErrors(SqlConnection& sql, ObjectId table) {
   std::vector<RowError> errors;
-  sql.Run("SELECT field_id, row_id, job_id, message FROM row_errors WHERE table_id = ?", {table},
+  sql.Run(R"(SELECT field_id, row_id, job_id, message FROM row_errors WHERE table_id = ?
+             ORDER BY field_id, row_id)", {table},
           [&](const SqlRow& row) {
             RowError& error = errors.emplace_back();
             row.Into(error.field, error.row, error.job, error.message);

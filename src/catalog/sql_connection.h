@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -49,7 +50,6 @@ class SqlRow {
     (Read(column++, targets), ...);
   }
 
- protected:
   virtual bool IsNull(int column) const = 0;
   virtual int64_t Integer(int column) const = 0;
   virtual std::string_view Bytes(int column) const = 0;
@@ -72,18 +72,25 @@ class SqlRow {
 class SqlConnection {
  public:
   using Arguments = std::initializer_list<SqlParameter>;
+  using RowHandler = std::function<void(const SqlRow&)>;
 
   virtual ~SqlConnection() = default;
 
-  // Returns the number of rows that the statement changed.
-  virtual int64_t Run(const std::string& sql, Arguments arguments = {},
-                      const std::function<void(const SqlRow&)>& on_row = {}) = 0;
+  // Returns the number of rows that the statement changed. The SQL must suit both SQLite and
+  // PostgreSQL, and `on_row` must not use this connection.
+  virtual int64_t Execute(const std::string& sql, std::span<const SqlParameter> arguments,
+                          const RowHandler& on_row) = 0;
+  int64_t Run(const std::string& sql, Arguments arguments = {}, const RowHandler& on_row = {}) {
+    return Execute(sql, arguments, on_row);
+  }
 
   // A write transaction excludes all others, in every process, from the moment it begins.
   virtual void Begin(bool for_writing) = 0;
   virtual void Commit() = 0;
   virtual void Rollback() noexcept = 0;
 
+  // In the transaction that makes a catalog, before its tables.
+  virtual void PrepareForTables() {}
   virtual bool HasTable(const std::string& name) = 0;
   virtual std::vector<std::string> FindDamage() = 0;
   // Leaves no deleted byte on disk. False if a reader kept it from finishing.
@@ -98,6 +105,7 @@ class SqlConnection {
   }
 };
 
+// With an empty path, a temporary database.
 std::unique_ptr<SqlConnection> OpenSqlite(const std::filesystem::path& file, bool read_only);
 
 }  // namespace upwell

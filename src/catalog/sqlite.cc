@@ -70,8 +70,8 @@ class Sqlite final : public SqlConnection {
     Check(Exec("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216"));
   }
 
-  int64_t Run(const std::string& sql, Arguments arguments,
-              const std::function<void(const SqlRow&)>& on_row) override {
+  int64_t Execute(const std::string& sql, std::span<const SqlParameter> arguments,
+                  const RowHandler& on_row) override {
     const Statement& statement = Prepare(sql);
     std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_reset)> reset(statement.handle(),
                                                                   sqlite3_reset);

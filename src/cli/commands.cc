@@ -14,6 +14,7 @@ namespace {
 // A command that exits at once starts no background work.
 Options ToOptions(const Arguments& arguments) {
   Options options{.scheduler = false, .read_only = arguments.read_only};
+  options.storage = arguments.storage;
   options.create_if_missing = !arguments.read_only;
   for (const std::string& setting : arguments.settings) {
     const size_t equals = setting.find('=');
@@ -23,7 +24,9 @@ Options ToOptions(const Arguments& arguments) {
 }
 
 void SayIfCreated(const Database& database, const Arguments& arguments) {
-  if (database.was_created()) Say("Created a new database in " + arguments.directory + ".");
+  if (database.was_created()) {
+    Say("Created a new database in " + ShownLocation(arguments.directory) + ".");
+  }
 }
 
 }  // namespace
@@ -88,6 +91,12 @@ Outcome RunExport(const Arguments& arguments) {
   return runner.RunTransfer(
       [&] { return runner.connection().Export(arguments.table, arguments.export_file); },
       "exported to " + arguments.export_file);
+}
+
+Outcome RunCopy(const Arguments& arguments) {
+  Database(arguments.directory, {.read_only = true}).CopyTo(arguments.destination, arguments.storage);
+  Print("Copied to " + ShownLocation(arguments.destination) + ", and verified.\n");
+  return Outcome::kSucceeded;
 }
 
 Outcome RunServe(const Arguments& arguments) {

@@ -12,7 +12,8 @@
 namespace upwell::cli {
 
 struct Arguments {
-  std::string directory;
+  std::string directory;  // Or a catalog's URL.
+  std::string storage;
   std::vector<std::string> settings;  // Each is NAME=VALUE.
   bool read_only = false;
   Format format = Format::kTable;
@@ -24,6 +25,7 @@ struct Arguments {
   std::vector<std::string> import_files;
   std::string reader_options;
   std::string export_file;
+  std::string destination;
 
   server::Config server;
   std::string config_file;
@@ -34,6 +36,7 @@ Outcome RunSql(const Arguments& arguments);
 Outcome RunVerify(const Arguments& arguments);
 Outcome RunImport(const Arguments& arguments);
 Outcome RunExport(const Arguments& arguments);
+Outcome RunCopy(const Arguments& arguments);
 Outcome RunServe(const Arguments& arguments);
 
 }  // namespace upwell::cli

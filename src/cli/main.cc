@@ -23,7 +23,9 @@ CLI::Option* AddDatabaseOptions(CLI::App& command, Arguments& arguments) {
         return setting.find('=') == std::string::npos ? "expected NAME=VALUE, not " + setting : "";
       });
   command.add_flag("--read-only", arguments.read_only, "Refuse every write to the database");
-  return command.add_option("DIR", arguments.directory, "The database's directory");
+  command.add_option("--storage", arguments.storage, "Where a new database keeps its data files")
+      ->option_text("URI");
+  return command.add_option("DIR", arguments.directory, "A directory, or a postgresql:// URL");
 }
 
 void AddFormatOption(CLI::App& command, Arguments& arguments) {
@@ -127,6 +129,12 @@ int Main(int argc, char** argv) {
   save->add_option("TABLE", arguments.table, "The table or view")->required();
   save->add_option("FILE", arguments.export_file, "Its ending gives the format")->required();
 
+  CLI::App* copy = app.add_subcommand("copy", "Copy a database whole, while others use it");
+  copy->add_option("SOURCE", arguments.directory, "A directory, or a postgresql:// URL")->required();
+  copy->add_option("DESTINATION", arguments.destination, "The same, with no database")->required();
+  copy->add_option("--storage", arguments.storage, "Where the copy keeps its data files")
+      ->option_text("URI");
+
   CLI::App* serve = AddCommand(
       app, "serve", "Run the scheduler, and serve SQL clients and the console", arguments);
   AddServeOptions(*serve, arguments);
@@ -155,6 +163,7 @@ int Main(int argc, char** argv) {
   if (*verify) return static_cast<int>(RunVerify(arguments));
   if (*load) return static_cast<int>(RunImport(arguments));
   if (*save) return static_cast<int>(RunExport(arguments));
+  if (*copy) return static_cast<int>(RunCopy(arguments));
   if (*serve) return static_cast<int>(RunServe(arguments));
   return static_cast<int>(RunShell(arguments));
 }

@@ -28,19 +28,40 @@ JobRecord NewJob(Transaction& transaction, const JobTarget& target, const char* 
   return job;
 }
 
+// A write that takes the job or lets it go. If it fails, nobody here will run the job.
+template <typename Work>
+auto Registry::WriteHolder(const JobRecord& job, const Work& work) {
+  try {
+    return store_.catalog().Write(work);
+  } catch (const Error&) {
+    std::scoped_lock lock(mutex_);
+    dropped_.insert(job.job_id());
+    throw;
+  }
+}
+
+// An attempt that failed may have had the id that this job has now.
+void Registry::Undrop(const JobRecord& job) {
+  std::scoped_lock lock(mutex_);
+  dropped_.erase(job.job_id());
+}
+
 void Registry::Submit(JobRecord& job) {
   Hold(job);
-  store_.catalog().Write([&](SqlConnection& sql) { InsertJob(sql, job); });
+  WriteHolder(job, [&](SqlConnection& sql) {
+    InsertJob(sql, job);
+    Undrop(job);
+  });
 }
 
 bool Registry::TryClaim(JobRecord& job) {
   std::set<JobTarget> same_work = SameWorkAs(job.target);
-  return store_.catalog().Write([&](SqlConnection& sql) { return Claim(sql, job, same_work); });
+  return WriteHolder(job, [&](SqlConnection& sql) { return Claim(sql, job, same_work); });
 }
 
 bool Registry::TryClaimIfUnchanged(JobRecord& job, std::optional<JobId> last_job) {
   std::set<JobTarget> same_work = SameWorkAs(job.target);
-  return store_.catalog().Write([&](SqlConnection& sql) {
+  return WriteHolder(job, [&](SqlConnection& sql) {
     return ReadTargetHistory(sql, job.target).last_job == last_job && Claim(sql, job, same_work);
   });
 }
@@ -66,7 +87,7 @@ std::set<JobTarget> Registry::SameWorkAs(const JobTarget& target) const {
 }
 
 bool Registry::Claim(SqlConnection& sql, JobRecord& job,
-                     const std::set<JobTarget>& same_work) const {
+                     const std::set<JobTarget>& same_work) {
   bool is_available = job.id == 0;
   for (const JobRecord& other : Reclaim(sql)) {
     if (same_work.contains(other.target) && other.state == job_state::kInProgress) return false;
@@ -77,6 +98,7 @@ bool Registry::Claim(SqlConnection& sql, JobRecord& job,
   job.state = job_state::kInProgress;
   job.started_at = store_.Now();
   job.id == 0 ? InsertJob(sql, job) : UpdateJob(sql, job);
+  Undrop(job);
   return true;
 }
 
@@ -90,8 +112,11 @@ bool Registry::IsOurs(const std::optional<JobRecord>& stored) const {
 }
 
 bool Registry::IsAbandoned(const JobRecord& job) const {
-  return job.owner && !IsOurs(job) &&
-         (job.lease_expires_at < store_.Now() || !store_.presence().IsAlive(*job.owner));
+  if (IsOurs(job)) {
+    std::scoped_lock lock(mutex_);
+    return dropped_.contains(job.job_id()) && !watched_.contains(job.job_id());
+  }
+  return job.owner && (job.lease_expires_at < store_.Now() || !store_.presence().IsAlive(*job.owner));
 }
 
 void Registry::Save(SqlConnection& sql, const JobRecord& job) const {
@@ -104,7 +129,7 @@ void Registry::Save(SqlConnection& sql, const JobRecord& job) const {
 }
 
 void Registry::Release(JobRecord& job, std::string_view state, const std::string& error) {
-  job = store_.catalog().Write([&](SqlConnection& sql) {
+  job = WriteHolder(job, [&](SqlConnection& sql) {
     // The stored record, since only the progress that was committed counts.
     JobRecord stored = FindJob(sql, job.job_id()).value();
     if (!IsOurs(stored)) return stored;

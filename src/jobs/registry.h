@@ -80,16 +80,21 @@ class Registry {
   bool IsAbandoned(const JobRecord& job) const;
   bool IsOurs(const std::optional<JobRecord>& stored) const;
   void Hold(JobRecord& job) const;
+  template <typename Work>
+  auto WriteHolder(const JobRecord& job, const Work& work);
+  void Undrop(const JobRecord& job);
   std::set<JobTarget> SameWorkAs(const JobTarget& target) const;
-  bool Claim(SqlConnection& sql, JobRecord& job, const std::set<JobTarget>& same_work) const;
+  bool Claim(SqlConnection& sql, JobRecord& job, const std::set<JobTarget>& same_work);
   std::vector<JobRecord> Reclaim(SqlConnection& sql) const;
   void Heartbeat(const std::stop_token& stop);
   void Renew(JobId id);
 
   Store& store_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable_any has_work_;
   std::map<JobId, Monitor*> watched_;
+  // Jobs that the catalog may think we hold, because it was out of reach when we gave them up.
+  std::set<JobId> dropped_;
   std::jthread heartbeat_;
 };
 

@@ -12,6 +12,8 @@ using Verdict = Pacing::Verdict;
 
 // How soon another process's commit is noticed.
 constexpr milliseconds kPollInterval{40};
+// The same where the catalog announces commits, in case an announcement is lost.
+constexpr seconds kNotifiedPollInterval{5};
 // How soon a dead process's job is noticed, or a failed pass tried again.
 constexpr milliseconds kWatchInterval{500};
 constexpr milliseconds kMinRest{2};
@@ -39,7 +41,10 @@ Scheduler::Scheduler(Store& store, Runner& runner)
       announcement_(store.presence().AnnounceScheduler()),
       next_maintenance_(store.Now() + kMaintenanceInterval) {}
 
-void Scheduler::Start() { thread_ = std::jthread(std::bind_front(&Scheduler::Loop, this)); }
+void Scheduler::Start() {
+  listener_ = store_.backend().Listen([this] { Wake(); });
+  thread_ = std::jthread(std::bind_front(&Scheduler::Loop, this));
+}
 
 void Scheduler::Wake() {
   std::scoped_lock lock(mutex_);
@@ -48,11 +53,13 @@ void Scheduler::Wake() {
 
 void Scheduler::Stop() {
   thread_ = {};
+  listener_.reset();
   announcement_.reset();
 }
 
 void Scheduler::Loop(const std::stop_token& stop) {
   auto last_pass = steady_clock::now();
+  auto last_poll = last_pass;
   while (!stop.stop_requested()) {
     bool is_woken = false;
     {
@@ -62,7 +69,11 @@ void Scheduler::Loop(const std::stop_token& stop) {
     }
     auto started = steady_clock::now();
     try {
-      CatalogState state = store_.catalog().Use(ReadState);
+      CatalogState state = seen_;
+      if (is_woken || !listener_ || started > last_poll + kNotifiedPollInterval) {
+        state = store_.catalog().Use(ReadState);
+        last_poll = started;
+      }
       Instant now = store_.Now();
       if (!is_woken && state == seen_ && now < next_look_ && now >= last_look_ &&
           !(is_watching_jobs_ && started > last_pass + kWatchInterval)) {

@@ -48,6 +48,7 @@ class Scheduler {
   std::mutex mutex_;
   std::condition_variable_any woken_;
   bool is_woken_ = true;
+  std::shared_ptr<void> listener_;  // Null if other processes' commits must be polled for.
   std::jthread thread_;
 };
 

@@ -250,18 +250,23 @@ void DefineDatabase(nb::module_& module) {
              });
            })
       .def("verify", [](PyDatabase& self) { return Blocking([&] { return self->Verify(); }); })
+      .def("copy_to",
+           [](PyDatabase& self, const std::filesystem::path& location, const std::string& storage) {
+             Blocking([&] { self->CopyTo(location, storage); });
+           })
       .def("close", [](PyDatabase& self) { Blocking([&] { self->Close(); }); });
 
-  module.def("open_database", [](const std::filesystem::path& directory, bool scheduler,
+  module.def("open_database", [](const std::filesystem::path& location, const std::string& storage, bool scheduler,
                                  bool read_only, std::map<std::string, std::string> settings,
                                  const std::filesystem::path& python_executable,
                                  const std::vector<std::filesystem::path>& python_path) {
     const Options options{.scheduler = scheduler,
                           .read_only = read_only,
+                          .storage = storage,
                           .settings = std::move(settings),
                           .python_executable = python_executable,
                           .python_path = {python_path.begin(), python_path.end()}};
-    return Blocking([&] { return PyDatabase(std::in_place, directory, options); });
+    return Blocking([&] { return PyDatabase(std::in_place, location, options); });
   });
 }
 
@@ -279,6 +284,7 @@ void DefineModule(nb::module_& module) {
   DefineJobs(connection);
   DefineDatabase(module);
 
+  module.def("shown_location", &ShownLocation);
   module.def("version", &Version);
   module.def("quote_identifier", &QuoteIdentifier);
   module.def("quote_table_name", &QuoteTableName);

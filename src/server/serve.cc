@@ -45,7 +45,7 @@ std::string ConsoleUrl(const Config& config, int port) {
 
 }  // namespace
 
-void Serve(const std::filesystem::path& directory, Options options, Config config) {
+void Serve(const std::filesystem::path& location, Options options, Config config) {
   if (config.tls_certificate.empty() != config.tls_key.empty()) {
     throw InvalidStatementError("TLS needs both --tls-certificate and --tls-key.");
   }
@@ -62,7 +62,7 @@ void Serve(const std::filesystem::path& directory, Options options, Config confi
 
   options.scheduler = true;
   options.settings.try_emplace("functions.run_stored", "true");
-  Database database(directory, options);
+  Database database(location, options);
   {
     const postgres::Listener sql(database, config);
     http::Site site(database, config, tls.get(), [&] { return sql.connection_count(); });
@@ -72,7 +72,7 @@ void Serve(const std::filesystem::path& directory, Options options, Config confi
     SetUpAdmin(database, admin_password);
     Log(Level::kInfo, "listening",
         {{"version", std::string(Version())},
-         {"directory", directory.string()},
+         {"directory", ShownLocation(location)},
          {"created", database.was_created()},
          {"host", config.host},
          {"port", int64_t{sql.port()}},

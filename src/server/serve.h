@@ -8,6 +8,6 @@
 namespace upwell::server {
 
 // Serves the database until SIGTERM or SIGINT. Throws upwell::Error if it cannot start.
-void Serve(const std::filesystem::path& directory, Options options, Config config);
+void Serve(const std::filesystem::path& location, Options options, Config config);
 
 }  // namespace upwell::server

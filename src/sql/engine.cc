@@ -11,6 +11,7 @@
 #include "sql/derive/evaluator.h"
 #include "sql/errors.h"
 #include "sql/plan/rules.h"
+#include "sql/s3_files.h"
 #include "sql/scan/functions.h"
 #include "sql/session.h"
 
@@ -28,15 +29,16 @@ OptionMap MachineDefaults() {
 
 }  // namespace
 
-Engine::Engine(const std::filesystem::path& directory, const Options& options) {
+Engine::Engine(const std::filesystem::path& location, const Options& options) {
   if (std::string_view loaded = dd::DuckDB::LibraryVersion(); loaded != UPWELL_DUCKDB_VERSION) {
     throw StorageError(Concat("Upwell needs DuckDB " UPWELL_DUCKDB_VERSION ", but ", loaded,
                               " is loaded in its place."));
   }
-  StoreConfig config{directory, options.read_only, options.create_if_missing, MachineDefaults()};
+  StoreConfig config{location, options.read_only, options.create_if_missing, MachineDefaults()};
   for (const auto& [name, value] : options.settings) {
     SetOption(SettingSpecs(), config.overrides, name, value);
   }
+  config.storage = options.storage;
   config.clock = options.clock;
   config.file_system = options.file_system;
   config.widen = std::bind_front(&Engine::Convert, this);
@@ -60,8 +62,8 @@ void Engine::StartDuckDb(dd::DBConfig& config) {
       static_cast<dd::idx_t>(followed_.settings().Number("memory_limit"));
   config.options.maximum_threads = static_cast<dd::idx_t>(followed_.settings().Number("threads"));
   // Beside the data and not in /tmp, which is often memory itself.
-  std::filesystem::path spill = store_->config().read_only ? std::filesystem::temp_directory_path()
-                                                           : store_->config().directory;
+  std::filesystem::path spill = store_->backend().directory();
+  if (spill.empty() || store_->config().read_only) spill = std::filesystem::temp_directory_path();
   config.options.temporary_directory = spill / Concat("spill-", Number(store_->presence().owner()));
   config.SetOptionByName("autoinstall_known_extensions", dd::Value::BOOLEAN(false));
   config.SetOptionByName("autoload_known_extensions", dd::Value::BOOLEAN(false));
@@ -72,6 +74,7 @@ void Engine::StartDuckDb(dd::DBConfig& config) {
   RegisterPlanRules(instance);
   RegisterTableFunctions(instance);
   RegisterCurrentUser(instance);
+  RegisterS3Files(instance, store_->storage());
   GuardFunctions(instance);
   DatabaseState state = std::exchange(followed_, {.setting_values = followed_.setting_values});
   Follow(state);

@@ -19,7 +19,7 @@ class Session;
 // An open database: the store, DuckDB over it, and the jobs that run in this process. Thread-safe.
 class Engine : public std::enable_shared_from_this<Engine> {
  public:
-  Engine(const std::filesystem::path& directory, const Options& options);
+  Engine(const std::filesystem::path& location, const Options& options);
   ~Engine();
 
   Store& store() const;

@@ -30,6 +30,17 @@ class FileSystem {
   virtual void SyncDirectory(const std::string& folder) = 0;
   // Fills `bytes`, or fails.
   virtual void Read(const std::string& path, uint64_t offset, std::span<uint8_t> bytes) = 0;
+
+  struct Range {
+    uint64_t offset = 0;
+    uint64_t bytes = 0;
+    uint64_t end() const { return offset + bytes; }
+  };
+  // Whether a read takes so long to start that it pays to announce it.
+  virtual bool IsRemote() const { return false; }
+  // Starts fetching ranges that will soon be read, and does not wait.
+  virtual void Prefetch(const std::string& /*path*/, const std::vector<Range>& /*ranges*/) {}
+
   // Succeeds if the file is gone already.
   virtual void Remove(const std::string& path) = 0;
 

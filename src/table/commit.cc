@@ -99,6 +99,7 @@ void Transaction::Commit() {
       WriteSequence(sql, sequence);
       for (const Epilogue& epilogue : work_.epilogues) epilogue(sql, tables);
       files_.Sync();
+      store_.presence().Confirm(sql, pins_.front());
     });
   } catch (const CommitUnknownError&) {
     files_.Keep();

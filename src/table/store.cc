@@ -9,19 +9,16 @@ namespace {
 // Enough for transactions that began just before other commits to find their snapshot.
 constexpr size_t kRecentSnapshots = 8;
 
-Catalog::Connector PrepareDirectory(StoreConfig& config) {
-  config.directory = std::filesystem::absolute(config.directory);
-  std::filesystem::path file = config.directory / "catalog.sqlite";
-  std::error_code ignored;
-  if (!std::filesystem::exists(file, ignored)) {
-    if (config.read_only || !config.create_if_missing) {
-      throw StorageError(Concat("There is no Upwell database in ", config.directory.string(), "."));
-    }
-    CreateDirectories(config.directory);
-  }
-  if (!config.clock) config.clock = Clock::System();
-  if (!config.file_system) config.file_system = LocalFileSystem(config.directory / "data");
-  return [file, read_only = config.read_only] { return OpenSqlite(file, read_only); };
+std::unique_ptr<Backend> Locate(StoreConfig& config) {
+  std::unique_ptr<Backend> backend = OpenBackend(config.location);
+  if (!backend->directory().empty()) config.location = backend->directory();
+  if (!config.clock) config.clock = backend->clock();
+  return backend;
+}
+
+FileSystem& OpenFiles(StoreConfig& config, const DataRoot& root) {
+  if (!config.file_system) config.file_system = root.Open();
+  return *config.file_system;
 }
 
 void CreateDefaultWorkspace(SqlConnection& sql, Instant now) {
@@ -36,16 +33,25 @@ void CreateDefaultWorkspace(SqlConnection& sql, Instant now) {
   WriteSequence(sql, Sequence{1});
 }
 
+Catalog::Initializer Creator(const StoreConfig& config, const Backend& backend) {
+  if (!config.create_if_missing) return {};
+  return [&](SqlConnection& sql) {
+    WriteStorage(sql, DataRoot::Make(backend, config.storage).recorded);
+    CreateDefaultWorkspace(sql, config.clock->Now());
+  };
+}
+
 }  // namespace
 
 uint64_t ReplayCost(const std::string& delta) { return delta.size() + 512; }
 
 Store::Store(StoreConfig config)
     : config_(std::move(config)),
-      catalog_(PrepareDirectory(config_), config_.read_only,
-               [this](SqlConnection& sql) { CreateDefaultWorkspace(sql, Now()); }),
-      presence_(std::make_shared<Presence>(config_.directory / "locks")),
-      files_(*config_.file_system),
+      backend_(Locate(config_)),
+      catalog_(*backend_, config_.read_only, Creator(config_, *backend_)),
+      data_root_(DataRoot::Find(*backend_, catalog_.Use(ReadStorage), config_.storage)),
+      presence_(backend_->Enter()),
+      files_(OpenFiles(config_, data_root_)),
       reader_(files_, config_.widen) {
   catalog_.Read([&](SqlConnection& sql) {
     state_.objects = std::make_shared<const ObjectSet>();

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
@@ -10,19 +9,21 @@
 #include "base/thread_budget.h"
 #include "catalog/catalog.h"
 #include "catalog/options.h"
-#include "storage/presence.h"
 #include "table/cell_reader.h"
 #include "table/change.h"
+#include "table/data_root.h"
 #include "table/local_functions.h"
 
 namespace upwell {
 
 struct StoreConfig {
-  std::filesystem::path directory;
+  // A directory, or a URL that may hold a password. Messages use Backend::name().
+  std::string location;
   bool read_only = false;
   bool create_if_missing = true;
   OptionMap machine_defaults;
   OptionMap overrides;
+  std::string storage;
   std::shared_ptr<Clock> clock;
   std::shared_ptr<FileSystem> file_system;
   CellReader::Widener widen;
@@ -45,7 +46,10 @@ class Store {
 
   const StoreConfig& config() const { return config_; }
   Instant Now() const { return config_.clock->Now(); }
+  Backend& backend() const { return *backend_; }
   Catalog& catalog() { return catalog_; }
+  // The folder that data files' paths are relative to.
+  const StorageUri& storage() const { return data_root_.uri; }
   FileSystem& file_system() const { return *config_.file_system; }
   const CellReader& reader() const { return reader_; }
   Presence& presence() { return *presence_; }
@@ -86,7 +90,9 @@ class Store {
   SnapshotPtr Replay(ObjectId table, const SnapshotPtr& start, Sequence sequence);
 
   StoreConfig config_;
+  std::unique_ptr<Backend> backend_;
   Catalog catalog_;
+  DataRoot data_root_;
   std::shared_ptr<Presence> presence_;
   FileReader files_;
   CellReader reader_;

@@ -75,10 +75,10 @@ Listing Files(Transaction& transaction, const Access& access) {
                {"row_count", kCount},
                {"deleted_rows", kCount},
                {"bytes", kCount}}};
-  std::filesystem::path data = transaction.store().config().directory / "data";
+  std::string data = transaction.store().storage().Name() + "/";
   for (const ObjectPtr& table : access.Visible(transaction.objects().WithRows())) {
     auto add = [&](const DataFile& file, const std::string& kind, uint64_t deleted) {
-      out.Add(table->name.ToString(), file.path.empty() ? "" : (data / file.path).string(), kind,
+      out.Add(table->name.ToString(), file.path.empty() ? "" : data + file.path, kind,
               uint64_t{file.rows}, deleted, file.stored_bytes);
     };
     SnapshotPtr snapshot = transaction.Table(table->id);

@@ -189,7 +189,8 @@ CursorPtr ExportFile(Session& session, const NameParts& table, const std::string
   session.client().access().RequireAdmin("write files");
   FormatOf(file);
   return AboutFile("export to", file, [&] {
-    // The file is replaced only by a whole one.
+    // The file is replaced only by a whole one, as any object on S3 is.
+    if (file.starts_with("s3://")) return WriteFile(session, table, file);
     fs::path target = fs::weakly_canonical(file);
     fs::path draft =
         target.parent_path() / Concat(".", RandomNumber(), ".", fs::path(file).filename().string());

@@ -213,6 +213,7 @@ CursorPtr VacuumTables(Session& session, Tokens& tokens) {
     jobs.push_back(NewJob(transaction, {JobKind::kVacuum, table}, started_by::kManual, request));
   }
   session.ReleaseSnapshot();
+  store.presence().AwaitReleases();
 
   Listing result = VacuumResult();
   for (const JobRecord& job : jobs) {

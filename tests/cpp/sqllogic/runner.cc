@@ -2,7 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <cstdlib>
 #include <utility>
+
+#include "base/ids.h"
 
 namespace upwell::test {
 namespace {
@@ -39,6 +42,11 @@ Runner::Runner(std::filesystem::path file, const std::string& update_mode)
   options_.scheduler = false;
   options_.clock = clock_;
   options_.settings["write.update_mode"] = update_mode;
+  // Each run has a schema of its own on that server. The URL ends in "?" or "&".
+  if (const char* catalog = std::getenv("UPWELL_TEST_CATALOG")) {
+    location_ = catalog + ("schema=test_" + std::to_string(RandomNumber()));
+  }
+  if (const char* storage = std::getenv("UPWELL_TEST_STORAGE")) options_.storage = storage;
 }
 
 void Runner::Run() {
@@ -85,7 +93,7 @@ void Runner::Apply(const Record& record) {
 
 void Runner::Restart() {
   connections_.clear();
-  database_.emplace(scratch_.path() / "database", options_);
+  database_.emplace(location_, options_);
 }
 
 Lines Runner::Execute(const Record& record) {

@@ -31,6 +31,7 @@ class Runner {
 
   std::filesystem::path file_;
   ScratchDirectory scratch_;
+  std::string location_ = scratch_.path() / "database";
   std::shared_ptr<FakeClock> clock_ = std::make_shared<FakeClock>();
   Options options_;
   std::optional<Database> database_;
