@@ -27,8 +27,9 @@ Url Url::Split(std::string_view text) {
   size_t query = std::min(text.find('?'), text.size());
   url.place = text.substr(0, query);
   bool may_be_password = authority.find_first_of(":@") != std::string_view::npos;
-  if (may_be_password && url.place.substr(0, url.login.empty() ? query : url.place.find('/'))
-                                 .find('@') != std::string::npos) {
+  if (may_be_password &&
+      url.place.substr(0, url.login.empty() ? query : url.place.find('/')).find('@') !=
+          std::string::npos) {
     throw InvalidStatementError("In a URL's user or password, write @ as %40 and / as %2F.");
   }
   for (text.remove_prefix(query); text.size() > 1;) {

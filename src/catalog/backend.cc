@@ -39,9 +39,9 @@ std::unique_ptr<Backend> OpenBackend(const std::string& location) {
   std::string scheme = SchemeOf(location);
   if (scheme.empty()) return std::make_unique<Embedded>(location);
   if (scheme == "postgresql" || scheme == "postgres") return postgres_catalog::Open(location);
-  throw InvalidStatementError(
-      Concat("A database is a directory or a postgresql:// URL, and not ", scheme, "://.",
-             scheme == "s3" ? " Give the bucket as its storage." : ""));
+  throw InvalidStatementError(Concat("A database is a directory or a postgresql:// URL, and not ",
+                                     scheme, "://.",
+                                     scheme == "s3" ? " Give the bucket as its storage." : ""));
 }
 
 }  // namespace upwell

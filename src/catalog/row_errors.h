@@ -25,8 +25,8 @@ inline void WriteRowError(SqlConnection& sql, ObjectId table, const RowError& er
 inline std::vector<RowError> ReadRowErrors(SqlConnection& sql, ObjectId table) {
   std::vector<RowError> errors;
   sql.Run(R"(SELECT field_id, row_id, job_id, message FROM row_errors WHERE table_id = ?
-             ORDER BY field_id, row_id)", {table},
-          [&](const SqlRow& row) {
+             ORDER BY field_id, row_id)",
+          {table}, [&](const SqlRow& row) {
             RowError& error = errors.emplace_back();
             row.Into(error.field, error.row, error.job, error.message);
           });

@@ -94,7 +94,8 @@ Outcome RunExport(const Arguments& arguments) {
 }
 
 Outcome RunCopy(const Arguments& arguments) {
-  Database(arguments.directory, {.read_only = true}).CopyTo(arguments.destination, arguments.storage);
+  Database(arguments.directory, {.read_only = true})
+      .CopyTo(arguments.destination, arguments.storage);
   Print("Copied to " + ShownLocation(arguments.destination) + ", and verified.\n");
   return Outcome::kSucceeded;
 }

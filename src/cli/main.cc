@@ -130,7 +130,8 @@ int Main(int argc, char** argv) {
   save->add_option("FILE", arguments.export_file, "Its ending gives the format")->required();
 
   CLI::App* copy = app.add_subcommand("copy", "Copy a database whole, while others use it");
-  copy->add_option("SOURCE", arguments.directory, "A directory, or a postgresql:// URL")->required();
+  copy->add_option("SOURCE", arguments.directory, "A directory, or a postgresql:// URL")
+      ->required();
   copy->add_option("DESTINATION", arguments.destination, "The same, with no database")->required();
   copy->add_option("--storage", arguments.storage, "Where the copy keeps its data files")
       ->option_text("URI");

@@ -86,8 +86,7 @@ std::set<JobTarget> Registry::SameWorkAs(const JobTarget& target) const {
   return targets;
 }
 
-bool Registry::Claim(SqlConnection& sql, JobRecord& job,
-                     const std::set<JobTarget>& same_work) {
+bool Registry::Claim(SqlConnection& sql, JobRecord& job, const std::set<JobTarget>& same_work) {
   bool is_available = job.id == 0;
   for (const JobRecord& other : Reclaim(sql)) {
     if (same_work.contains(other.target) && other.state == job_state::kInProgress) return false;
@@ -116,7 +115,8 @@ bool Registry::IsAbandoned(const JobRecord& job) const {
     std::scoped_lock lock(mutex_);
     return dropped_.contains(job.job_id()) && !watched_.contains(job.job_id());
   }
-  return job.owner && (job.lease_expires_at < store_.Now() || !store_.presence().IsAlive(*job.owner));
+  return job.owner &&
+         (job.lease_expires_at < store_.Now() || !store_.presence().IsAlive(*job.owner));
 }
 
 void Registry::Save(SqlConnection& sql, const JobRecord& job) const {

@@ -256,18 +256,19 @@ void DefineDatabase(nb::module_& module) {
            })
       .def("close", [](PyDatabase& self) { Blocking([&] { self->Close(); }); });
 
-  module.def("open_database", [](const std::filesystem::path& location, const std::string& storage, bool scheduler,
-                                 bool read_only, std::map<std::string, std::string> settings,
-                                 const std::filesystem::path& python_executable,
-                                 const std::vector<std::filesystem::path>& python_path) {
-    const Options options{.scheduler = scheduler,
-                          .read_only = read_only,
-                          .storage = storage,
-                          .settings = std::move(settings),
-                          .python_executable = python_executable,
-                          .python_path = {python_path.begin(), python_path.end()}};
-    return Blocking([&] { return PyDatabase(std::in_place, location, options); });
-  });
+  module.def("open_database",
+             [](const std::filesystem::path& location, const std::string& storage, bool scheduler,
+                bool read_only, std::map<std::string, std::string> settings,
+                const std::filesystem::path& python_executable,
+                const std::vector<std::filesystem::path>& python_path) {
+               const Options options{.scheduler = scheduler,
+                                     .read_only = read_only,
+                                     .storage = storage,
+                                     .settings = std::move(settings),
+                                     .python_executable = python_executable,
+                                     .python_path = {python_path.begin(), python_path.end()}};
+               return Blocking([&] { return PyDatabase(std::in_place, location, options); });
+             });
 }
 
 void DefineModule(nb::module_& module) {

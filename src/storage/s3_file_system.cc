@@ -56,17 +56,18 @@ class S3 final : public FileSystem {
 
   void Read(const std::string& path, uint64_t offset, std::span<uint8_t> bytes) override {
     if (bytes.empty() || ahead_.Take(path, offset, bytes)) return;
-    int64_t count = Unwrap(Open(path, {offset, bytes.size()})
-                               ->ReadAt(static_cast<int64_t>(offset), std::ssize(bytes), bytes.data()),
-                           "read", prefix_ + path);
+    int64_t count =
+        Unwrap(Open(path, {offset, bytes.size()})
+                   ->ReadAt(static_cast<int64_t>(offset), std::ssize(bytes), bytes.data()),
+               "read", prefix_ + path);
     if (count < std::ssize(bytes)) throw StorageError("s3://" + prefix_ + path + " is truncated.");
   }
 
   bool IsRemote() const override { return true; }
   void Prefetch(const std::string& path, const std::vector<Range>& ranges) override {
     ahead_.Start(path, ranges, [&](Range range) {
-      return Open(path, range)->ReadAsync(static_cast<int64_t>(range.offset),
-                                          static_cast<int64_t>(range.bytes));
+      return Open(path, range)
+          ->ReadAsync(static_cast<int64_t>(range.offset), static_cast<int64_t>(range.bytes));
     });
   }
 

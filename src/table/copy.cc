@@ -88,7 +88,8 @@ void CopyDatabase(Store& source, const std::string& location, const std::string&
 
   // The oldest possible pin, since every retained version is copied.
   Presence::Hold pin = source.presence().Pin(Sequence{});
-  // The records wait in a temporary catalog, so that neither real one is held while files are copied.
+  // The records wait in a temporary catalog, so that neither real one is held while files are
+  // copied.
   std::unique_ptr<SqlConnection> records = OpenSqlite("", false);
   records->Begin(true);
   CreateTables(*records);

@@ -2,6 +2,7 @@ import subprocess
 import sys
 import textwrap
 
+import backends
 import pytest
 
 import upwell
@@ -30,3 +31,29 @@ def run_python(tmp_path):
         return finished.stdout.strip()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with backends.Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with backends.Minio() as server, pytest.MonkeyPatch.context() as patch:
+        for name, value in server.environment.items():
+            patch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+def catalog(postgres):
+    """The URL of a place on PostgreSQL that has no database yet."""
+    return postgres.new_catalog()
+
+
+@pytest.fixture
+def storage(s3):
+    """The URI of an empty prefix on S3."""
+    return s3.new_storage()

@@ -56,10 +56,11 @@ class Connection final : public SqlConnection {
     if (state_ != State::kChanged) return Rollback();
     state_ = State::kIdle;
     Instant now = server_->Now();
-    std::string script = Concat(
-        "INSERT INTO receipts VALUES (", id_, ", ", ++commits_, ", ", kNow,
-        ") ON CONFLICT (connection) DO UPDATE SET commit_number = excluded.commit_number, "
-        "written_at = excluded.written_at; NOTIFY ", Quote(server_->schema(), '"'), "; COMMIT");
+    std::string script =
+        Concat("INSERT INTO receipts VALUES (", id_, ", ", ++commits_, ", ", kNow,
+               ") ON CONFLICT (connection) DO UPDATE SET commit_number = excluded.commit_number, "
+               "written_at = excluded.written_at; NOTIFY ",
+               Quote(server_->schema(), '"'), "; COMMIT");
     if (commits_ == 1) {
       script = Concat("DELETE FROM receipts WHERE written_at < ",
                       (now - kReceiptsKept).time_since_epoch().count(), "; ", script);
@@ -152,10 +153,9 @@ class Connection final : public SqlConnection {
         link_.RunScript(take_write_lock_);
         state_ = State::kReading;
         // The first commit of all makes the table.
-        bool has_landed =
-            HasTable("receipts") &&
-            Scalar<int64_t>("SELECT commit_number FROM receipts WHERE connection = ?", {id_}) ==
-                commits_;
+        bool has_landed = HasTable("receipts") &&
+                          Scalar<int64_t>("SELECT commit_number FROM receipts WHERE connection = ?",
+                                          {id_}) == commits_;
         Rollback();
         if (has_landed || server_->Now() < sent_at + kReceiptsTrusted) return has_landed;
         break;

@@ -95,7 +95,9 @@ class Lease final : public Presence, public std::enable_shared_from_this<Lease> 
     std::scoped_lock turn(sql_mutex_);
     // A row that is locked belongs to a commit under way.
     sql_->Run(Concat("DELETE FROM leases WHERE term IN (SELECT term FROM leases WHERE owner <> ? "
-                     "AND expires_at < ", kNow, " FOR UPDATE SKIP LOCKED)"), {owner()});
+                     "AND expires_at < ",
+                     kNow, " FOR UPDATE SKIP LOCKED)"),
+              {owner()});
     auto theirs = sql_->Scalar<Sequence>("SELECT min(pin) FROM leases WHERE owner <> ?", {owner()});
     std::scoped_lock lock(mutex_);
     return IfAny(std::min(theirs.value_or(kNoPin), OldestOwnPin()));
@@ -109,8 +111,10 @@ class Lease final : public Presence, public std::enable_shared_from_this<Lease> 
  private:
   bool HasLive(const char* condition, OwnerId subject) {
     std::scoped_lock turn(sql_mutex_);
-    return sql_->Scalar<bool>(Concat("SELECT 1 FROM leases WHERE ", condition,
-                                     " AND expires_at >= ", kNow, " LIMIT 1"), {subject})
+    return sql_
+        ->Scalar<bool>(Concat("SELECT 1 FROM leases WHERE ", condition, " AND expires_at >= ", kNow,
+                              " LIMIT 1"),
+                       {subject})
         .has_value();
   }
 
@@ -141,12 +145,14 @@ class Lease final : public Presence, public std::enable_shared_from_this<Lease> 
           sql, {term, owner(), server_->lease(), IfAny(pin), schedulers_ > 0});
     };
     if (term != 0) {
-      write(Concat("UPDATE leases SET expires_at = ", kNow, " + ?3, pin = ?4, is_scheduler = ?5 "
+      write(Concat("UPDATE leases SET expires_at = ", kNow,
+                   " + ?3, pin = ?4, is_scheduler = ?5 "
                    "WHERE term = ?1 AND owner = ?2 RETURNING expires_at"));
     }
     if (!expiry) {
       term = RandomNumber();
-      write(Concat("INSERT INTO leases VALUES (?1, ?2, ", kNow, " + ?3, ?4, ?5) ON CONFLICT (term) "
+      write(Concat("INSERT INTO leases VALUES (?1, ?2, ", kNow,
+                   " + ?3, ?4, ?5) ON CONFLICT (term) "
                    "DO UPDATE SET expires_at = excluded.expires_at RETURNING expires_at"));
     }
     server_->NoteTime(expiry.value() - server_->lease(), asked);

@@ -10,8 +10,10 @@ namespace {
 
 void* Require(void* loaded) {
   if (loaded != nullptr) return loaded;
-  throw StorageError(Concat("A PostgreSQL catalog needs PostgreSQL's client library. Install it "
-                            "(libpq5 on Debian). ", dlerror()));
+  throw StorageError(
+      Concat("A PostgreSQL catalog needs PostgreSQL's client library. Install it "
+             "(libpq5 on Debian). ",
+             dlerror()));
 }
 
 Libpq Load() {

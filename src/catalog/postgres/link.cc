@@ -47,8 +47,7 @@ std::string SetUp(const Server& server) {
   // which a plan that was made while its table was empty would go on ignoring.
   return Concat("SET search_path = ", Quote(server.schema(), '"'),
                 "; SET idle_in_transaction_session_timeout = ", lease_ms,
-                "; SET tcp_user_timeout = ", lease_ms,
-                "; SET lock_timeout = ", 120'000 + lease_ms,
+                "; SET tcp_user_timeout = ", lease_ms, "; SET lock_timeout = ", 120'000 + lease_ms,
                 "; SET statement_timeout = 0; SET enable_seqscan = off; SET jit = off"
                 "; SET default_transaction_isolation = 'read committed'"
                 "; SELECT set_config('synchronous_commit', 'on', false)"
@@ -111,9 +110,13 @@ struct Encoded {
 
 void Link::Open() {
   // The URL comes last, so that it overrides the rest.
-  constexpr std::array<const char*, 7> kKeys = {
-      "fallback_application_name", "connect_timeout", "keepalives_idle", "keepalives_interval",
-      "tcp_user_timeout", "dbname", nullptr};
+  constexpr std::array<const char*, 7> kKeys = {"fallback_application_name",
+                                                "connect_timeout",
+                                                "keepalives_idle",
+                                                "keepalives_interval",
+                                                "tcp_user_timeout",
+                                                "dbname",
+                                                nullptr};
   std::array<const char*, 7> values = {"upwell", "10", "10", "5", "30000", server_->url().c_str()};
   prepared_.clear();
   handle_.reset(Pq().PQconnectdbParams(kKeys.data(), values.data(), /*expand_dbname=*/1));

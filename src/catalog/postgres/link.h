@@ -11,7 +11,8 @@
 
 namespace upwell::postgres_catalog {
 
-// One session on the server. After a StorageError, is_open() tells a refusal from a lost connection.
+// One session on the server. After a StorageError, is_open() tells a refusal from a lost
+// connection.
 class Link {
  public:
   using RowHandler = SqlConnection::RowHandler;

@@ -30,7 +30,8 @@ Duration ReadSeconds(const std::string& name, const std::string& value, int leas
 std::string ReadSchema(const std::string& value) {
   if (value.empty() || value.size() > kMaxIdentifier ||
       value.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
-    throw InvalidStatementError("schema must be 1 to 63 lower-case letters, digits or underscores.");
+    throw InvalidStatementError(
+        "schema must be 1 to 63 lower-case letters, digits or underscores.");
   }
   return value;
 }
