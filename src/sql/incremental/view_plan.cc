@@ -12,6 +12,7 @@
 #include "sql/errors.h"
 #include "sql/incremental/staging.h"
 #include "sql/plan/cell_states.h"
+#include "sql/plan/rules.h"
 #include "sql/plan/walk.h"
 #include "storage/checksum.h"
 
@@ -27,7 +28,7 @@ constexpr const char* kLayoutVersion = "1 " UPWELL_DUCKDB_VERSION;
 ViewPlan::ViewPlan(Engine& engine, Transaction& transaction, const Object& view, Monitor& monitor)
     : transaction_(transaction),
       view_(view),
-      queries_(BorrowForView(engine, transaction, monitor, ViewDefinition::Of(view))) {
+      queries_(BorrowForView(engine, transaction, monitor, view)) {
   auto definition = ViewDefinition::Of(view);
   dd::shared_ptr<dd::Binder> binder = dd::Binder::CreateBinder(queries_.context());
   dd::BoundStatement bound = binder->Bind(*queries_.client().Parse(definition.query));
@@ -58,6 +59,7 @@ void ViewPlan::MatchColumns(dd::BoundStatement& bound) {
 }
 
 void ViewPlan::Divide(dd::Binder& binder, uint64_t seed) {
+  PlanSubqueries(binder, bound_);
   ResolveCellStates(*bound_, /*writes=*/false);
   dd::RecursiveDependentJoinPlanner::Plan(binder, bound_);
   bool is_correlated = false;
@@ -83,9 +85,7 @@ void ViewPlan::Divide(dd::Binder& binder, uint64_t seed) {
     for (const Field* field : schema->All()) layout += field->sql_type;
     steps_.push_back({std::move(stages[i]), table, std::move(schema)});
   }
-  Checksum checksum;
-  checksum.Add({reinterpret_cast<const uint8_t*>(layout.data()), layout.size()});
-  layout_ = checksum.Take() | 1U;
+  layout_ = Checksum({reinterpret_cast<const uint8_t*>(layout.data()), layout.size()}) | 1U;
 }
 
 SchemaPtr ViewPlan::SchemaOf(const Stage& stage, ObjectId table, bool is_view) {

@@ -1,11 +1,16 @@
 #include "sql/plan/rules.h"
 
+#include <algorithm>
+#include <duckdb/planner/subquery/recursive_dependent_join_planner.hpp>
+
 #include "sql/authority/statements.h"
 #include "sql/catalog/table_entry.h"
 #include "sql/errors.h"
 #include "sql/plan/cell_states.h"
 #include "sql/plan/reads.h"
 #include "sql/plan/walk.h"
+#include "sql/scan/sought_values.h"
+#include "sql/scan/table_scan.h"
 
 namespace upwell::sql {
 namespace {
@@ -114,9 +119,14 @@ void ApplyRules(Client& client, dd::LogicalOperator& root) {
               root.Cast<dd::LogicalExplain>().explain_type == dd::ExplainType::EXPLAIN_ANALYZE;
   dd::LogicalOperator& plan = is_explain ? *root.children[0] : root;
   bool writes = false;
+  uint64_t most_rows = 0;
   ForEachOperator(plan, [&](dd::LogicalOperator& op) {
     writes |= WriteOf(op).has_value() || op.type == Op::LOGICAL_CREATE_TABLE;
+    const TableScan* scan =
+        op.type == Op::LOGICAL_GET ? TableScan::Of(op.Cast<dd::LogicalGet>()) : nullptr;
+    if (scan != nullptr) most_rows = std::max(most_rows, scan->RowCount());
   });
+  AllowLookups(client.context(), most_rows);
   if (writes && is_explain && runs) RefuseExplainAnalyze();
   // A prepared statement's own plan has been through here already.
   if (plan.type == Op::LOGICAL_PREPARE || plan.type == Op::LOGICAL_EXECUTE) return;
@@ -140,6 +150,14 @@ void RefuseExplainAnalyze() {
   Refuse("EXPLAIN ANALYZE runs its statement, so it is refused for one that writes. Use EXPLAIN.");
 }
 
+void PlanSubqueries(dd::Binder& binder, dd::unique_ptr<dd::LogicalOperator>& plan) {
+  bool has_any = false;
+  ForEachOperator(*plan, [&](dd::LogicalOperator& op) {
+    ForEachExpression(op, [&](const ExpressionPtr& held) { has_any |= held->HasSubquery(); });
+  });
+  if (has_any) dd::RecursiveDependentJoinPlanner::Plan(binder, plan);
+}
+
 void RegisterPlanRules(dd::DatabaseInstance& database) {
   dd::ExtensionLoader(database, "upwell").RegisterFunction(CellStateFunction());
   dd::PlannerExtension extension;
@@ -150,7 +168,9 @@ void RegisterPlanRules(dd::DatabaseInstance& database) {
     if (client == nullptr || !statement.plan) return;
     ForDuckDb([&] {
       AuthorizeDatabases(*client, input.binder);
-      if (statement.plan->type != Op::LOGICAL_SET) ApplyRules(*client, *statement.plan);
+      if (statement.plan->type == Op::LOGICAL_SET) return;
+      PlanSubqueries(input.binder, statement.plan);
+      ApplyRules(*client, *statement.plan);
     });
   };
   dd::PlannerExtension::Register(dd::DBConfig::GetConfig(database), extension);
