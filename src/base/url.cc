@@ -9,9 +9,15 @@
 namespace upwell {
 
 std::string SchemeOf(std::string_view text) {
-  size_t end = text.find("://");
+  size_t end = text.find(":/");
   if (end == std::string_view::npos) return "";
   std::string scheme = Lower(text.substr(0, end));
+  if (!text.substr(end).starts_with("://")) {
+    // As pathlib leaves it. Taken for a path, it would make a directory named after the password.
+    if (scheme != "s3" && !scheme.starts_with("postgres")) return "";
+    throw InvalidStatementError(
+        "A URL has two slashes after its scheme. Give it as text, not as a path.");
+  }
   bool is_name = scheme.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+") == scheme.npos;
   return is_name ? scheme : "";
 }

@@ -2,9 +2,9 @@
 
 #include <arrow/filesystem/filesystem.h>
 #include <arrow/io/interfaces.h>
+#include <fnmatch.h>
 
 #include <duckdb/common/file_system.hpp>
-#include <duckdb/function/scalar/string_common.hpp>
 #include <map>
 #include <mutex>
 #include <span>
@@ -41,7 +41,7 @@ bool Matches(std::span<const std::string> names, std::span<const std::string> pa
     return patterns.size() == 1 || Matches(names, patterns.subspan(1)) ||
            Matches(names.subspan(1), patterns);
   }
-  return dd::Glob(names[0].data(), names[0].size(), pattern.data(), pattern.size()) &&
+  return fnmatch(pattern.c_str(), names[0].c_str(), 0) == 0 &&
          Matches(names.subspan(1), patterns.subspan(1));
 }
 

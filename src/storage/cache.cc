@@ -28,6 +28,11 @@ std::shared_ptr<void> Cache::Find(const Key& key) {
   return value;
 }
 
+bool Cache::Contains(const Key& key) {
+  std::scoped_lock lock(mutex_);
+  return entries_.contains(key);
+}
+
 void Cache::Insert(const Key& key, std::shared_ptr<void> value, int64_t bytes) {
   bytes += kEntryOverheadBytes;
   std::scoped_lock lock(mutex_);

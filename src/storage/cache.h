@@ -25,6 +25,8 @@ class Cache {
 
   void SetCapacity(int64_t bytes);
   std::shared_ptr<void> Find(const Key& key);
+  // This does not count as a use.
+  bool Contains(const Key& key);
   void Insert(const Key& key, std::shared_ptr<void> value, int64_t bytes);
   // For what must outlast the scan that follows.
   void InsertProtected(const Key& key, std::shared_ptr<void> value, int64_t bytes) {

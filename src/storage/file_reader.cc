@@ -67,7 +67,7 @@ FileReader::Part FileReader::ReadPart(const DataFile& file, const StoredColumn& 
     return std::static_pointer_cast<arrow::Array>(cache_.Find(KeyOf(file, column, slot)));
   };
   uint32_t pages_held = (file.GroupEnd(group) - file.GroupBegin(group)) / file.PageRows();
-  if (!file.path.empty() && pages_wanted * 4 <= pages_held) {
+  if (pages_wanted * 4 <= pages_held && MayReadPages(file, column)) {
     if (ArrayPtr whole = find(group)) return {whole, file.GroupBegin(group)};
     uint32_t page = row / file.PageRows();
     Cache::Key key = KeyOf(file, column, kFirstPage + page);
@@ -136,6 +136,11 @@ ArrayPtr FileReader::ReadInlined(const DataFile& file, uint32_t column) {
     cache_.Insert(key, batch, static_cast<int64_t>(file.stored_bytes) * 2);
   }
   return batch->column(static_cast<int>(column));
+}
+
+std::shared_ptr<const ParquetReader> FileReader::OpenParquet(const DataFile& file) {
+  std::shared_ptr<OpenFile> open = Open(file);
+  return {open, &open->parquet};
 }
 
 std::shared_ptr<FileReader::OpenFile> FileReader::Open(const DataFile& file) {

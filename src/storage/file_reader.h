@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "storage/bitmap.h"
 #include "storage/cache.h"
 #include "storage/data_file.h"
 #include "storage/file_system.h"
@@ -9,6 +10,8 @@
 #include "storage/value_filter.h"
 
 namespace upwell {
+
+class ParquetReader;
 
 // Decodes data files through the cache. Thread-safe. Damage throws a StorageError that names the
 // file.
@@ -31,6 +34,12 @@ class FileReader {
   // would be as quick.
   std::optional<Indices> LookUp(const DataFile& file, const StoredColumn& column,
                                 const ValueFilter& sought);
+
+  // On remote storage, these start fetching what is not cached and will soon be read.
+  bool IsRemote() const { return file_system_.IsRemote(); }
+  void PrefetchFooter(const DataFile& file);
+  void Prefetch(const DataFile& file, const std::vector<const StoredColumn*>& columns,
+                const Bitmap& rows);
 
  private:
   struct OpenFile;
@@ -55,6 +64,8 @@ class FileReader {
                 uint32_t pages_wanted);
   ArrayPtr ReadInlined(const DataFile& file, uint32_t column);
   std::shared_ptr<OpenFile> Open(const DataFile& file);
+  std::shared_ptr<const ParquetReader> OpenParquet(const DataFile& file);
+  bool MayReadPages(const DataFile& file, const StoredColumn& column) const;
 
   // The first row of an ascending column whose value is at least `key`.
   uint32_t LowerBound(const DataFile& file, const StoredColumn& column, int64_t key);

@@ -28,6 +28,8 @@ class ParquetReader {
   ArrayPtr ReadGroup(const DataFile& file, int column, int group) const;
   // Null if the group's pages cannot be read apart, or that would save little.
   ArrayPtr ReadPage(const DataFile& file, int column, int group, int page) const;
+  // The bytes that ReadGroup reads.
+  FileSystem::Range RangeOf(const DataFile& file, int column, int group) const;
 
  private:
   using Bytes = std::shared_ptr<arrow::Buffer>;

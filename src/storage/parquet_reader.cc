@@ -92,6 +92,12 @@ int64_t StartOf(const parquet::ColumnChunkMetaData& chunk) {
   return chunk.has_dictionary_page() ? chunk.dictionary_page_offset() : chunk.data_page_offset();
 }
 
+// Widens [begin, end) to whole checksummed blocks.
+std::pair<uint64_t, uint64_t> BlocksOf(const DataFile& file, uint64_t begin, uint64_t end) {
+  return {begin / kBlockBytes * kBlockBytes,
+          std::min(file.footer.offset, (end + kBlockBytes - 1) / kBlockBytes * kBlockBytes)};
+}
+
 // Dictionaries are decoded with 32-bit offsets, and all our other text has 64-bit ones.
 ArrayPtr WithLargeDictionary(const ArrayPtr& array) {
   const auto* coded = dynamic_cast<const arrow::DictionaryArray*>(array.get());
@@ -173,10 +179,16 @@ ArrayPtr ParquetReader::ReadPage(const DataFile& file, int column, int group, in
   return Decode(*reader_, column, pages, std::min(file.PageRows(), file.rows - first));
 }
 
+FileSystem::Range ParquetReader::RangeOf(const DataFile& file, int column, int group) const {
+  auto first = metadata_->RowGroup(group)->ColumnChunk(first_leaves_[column]);
+  auto last = metadata_->RowGroup(group)->ColumnChunk(first_leaves_[column + 1] - 1);
+  auto [begin, end] =
+      BlocksOf(file, StartOf(*first), StartOf(*last) + last->total_compressed_size());
+  return {begin, end - begin};
+}
+
 Bytes ParquetReader::Load(const DataFile& file, int64_t offset, int64_t size) const {
-  uint64_t begin = offset / kBlockBytes * kBlockBytes;
-  uint64_t end =
-      std::min(file.footer.offset, (offset + size + kBlockBytes - 1) / kBlockBytes * kBlockBytes);
+  auto [begin, end] = BlocksOf(file, offset, offset + size);
   Bytes blocks = ReadBytes(file_system_, file, begin, end - begin);
   for (uint64_t block = begin; block < end; block += kBlockBytes) {
     Verify({blocks->data() + (block - begin), std::min(kBlockBytes, end - block)},

@@ -37,10 +37,11 @@ class ReadAhead {
     Arrival arrival;
   };
 
+  void Forget();
   std::list<Request>::iterator Find(const std::string& path, Range range);
 
   std::mutex mutex_;
-  std::list<Request> requests_;
+  std::list<Request> requests_;  // Newest first.
 };
 
 }  // namespace upwell

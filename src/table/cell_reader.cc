@@ -94,6 +94,7 @@ ArrayPtr CellReader::Read(const Fragment& fragment, const Field& field, Span spa
 
 ArrayPtr CellReader::Read(const Fragment& fragment, const Field& field,
                           const Bitmap& positions) const {
+  if (IsRemote()) Prefetch(fragment, {&field}, positions);
   std::vector<ArrayPtr> parts;
   ForEachSpan(fragment, {&field}, positions, [&](Span span, const Indices* offsets) {
     parts.push_back(Read(fragment, field, span, offsets));
@@ -103,6 +104,7 @@ ArrayPtr CellReader::Read(const Fragment& fragment, const Field& field,
 
 Batch CellReader::Read(const Fragment& fragment, const Fields& fields,
                        const Bitmap& positions) const {
+  Prefetch(fragment, fields, positions);
   Batch columns;
   columns.reserve(fields.size());
   for (const Field* field : fields) columns.push_back(Read(fragment, *field, positions));

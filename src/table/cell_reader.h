@@ -46,6 +46,13 @@ class CellReader {
   std::vector<FragmentRows> Locate(const Snapshot& snapshot, const RowIdSet& ids) const;
   std::map<FieldId, RowIdSet> FailedRows(const Snapshot& snapshot) const;
 
+  // On remote storage, these start fetching what will soon be read, in few requests.
+  bool IsRemote() const { return files_.IsRemote(); }
+  void PrefetchFooters(const Fragment& fragment, const Fields& fields) const;
+  void Prefetch(const Fragment& fragment, const Fields& fields, const Bitmap& positions) const;
+  void Prefetch(const Fragment& fragment, const Fields& fields, Span span,
+                const Indices* offsets) const;
+
  private:
   ArrayPtr ReadStored(const DataFile& file, const Field& field, Span rows,
                       const Indices* offsets) const;

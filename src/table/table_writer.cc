@@ -57,6 +57,11 @@ RowBatch ReadWholeRows(const CellReader& reader, const Fragment& fragment, const
                        Span span, const Indices& offsets,
                        const std::map<FieldId, ArrayPtr>& given) {
   const Indices* subset = offsets.size() == span.size() ? nullptr : &offsets;
+  if (reader.IsRemote()) {
+    Fields unread = fields;
+    std::erase_if(unread, [&](const Field* field) { return given.contains(field->id); });
+    reader.Prefetch(fragment, unread, span, subset);
+  }
   RowBatch rows;
   for (const Field* field : fields) {
     auto found = given.find(field->id);

@@ -18,6 +18,7 @@ void Require(bool holds, const char* fault) {
 
 void VerifyFile(FileReader& reader, const DataFile& file) {
   for (const StoredColumn& column : file.columns) {
+    reader.Prefetch(file, {&column}, Bitmap::Range(0, file.rows));
     for (uint32_t group = 0; group < file.GroupCount(); ++group) {
       ArrayPtr values = WithoutDictionary(reader.ReadGroup(file, column, group));
       Bounds widened = column.BoundsOf(group);

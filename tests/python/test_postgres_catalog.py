@@ -13,6 +13,8 @@ from serving import PROGRAM, Server, eventually
 
 import upwell
 
+pytestmark = pytest.mark.filterwarnings("ignore::upwell.Notice")
+
 ROOT = Path(__file__).parents[2]
 WRITE_FILE = "INSERT INTO t SELECT hash(i) >> 1 FROM range(20000) r(i)"
 
@@ -107,6 +109,7 @@ def test_processes_that_create_it_at_once_get_one_database(catalog, tmp_path):
         ("postgresql://upwell:hunter2/a@127.0.0.1:{port}/postgres", "%2F"),
         ("postgresql://upwell:hunter2@127.0.0.1:{port}/postgres?schema=a;b", "schema must"),
         ("postgresql://upwell:hunter2@127.0.0.1:{port}/postgres?lease_seconds=0", "lease_seconds"),
+        ("postgresql:/upwell:hunter2@127.0.0.1:{port}/postgres", "two slashes"),
         ("mysql://upwell:hunter2@127.0.0.1:{closed}/db", "not mysql://"),
     ],
 )
@@ -127,9 +130,9 @@ def test_the_command_and_the_server_show_no_password(catalog, tmp_path):
 
 
 def test_any_text_can_be_a_row_error(lake):
-    lake.sql("ALTER TABLE t ADD COLUMN y AS error('é' || chr(0) || x)::INTEGER")
+    lake.sql("ALTER TABLE t ADD COLUMN y AS ('é' || chr(0) || x)::INTEGER")
     lake.sql("INSERT INTO t VALUES (7); REFRESH COLUMN y ON t")
-    assert "é" in column(lake, "SELECT message FROM upwell.errors")[0]
+    assert "é\0" in column(lake, "SELECT message FROM upwell.errors")[0]
 
 
 def test_many_threads_lose_no_update_and_share_a_few_connections(lake, catalog, postgres):

@@ -28,10 +28,9 @@ constexpr const char* kOwnTables = R"(
 
 // Two catalogs in one PostgreSQL database have different locks.
 std::string TakeWriteLock(const std::string& schema) {
-  Checksum key;
   std::string name = "upwell." + schema;
-  key.Add({reinterpret_cast<const uint8_t*>(name.data()), name.size()});
-  return Concat("BEGIN; SELECT pg_advisory_xact_lock(", key.Take() >> 1U, ")");
+  uint64_t key = Checksum({reinterpret_cast<const uint8_t*>(name.data()), name.size()});
+  return Concat("BEGIN; SELECT pg_advisory_xact_lock(", key >> 1U, ")");
 }
 
 class Connection final : public SqlConnection {

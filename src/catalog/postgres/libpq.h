@@ -4,13 +4,15 @@
 
 namespace upwell::postgres_catalog {
 
-#define UPWELL_LIBPQ_FUNCTIONS(F)                                                                 \
-  F(PQclear)                                                                                      \
-  F(PQcmdTuples) F(PQconnectdbParams) F(PQconninfoFree) F(PQconninfoParse) F(PQconsumeInput)      \
-      F(PQerrorMessage) F(PQfinish) F(PQfreemem) F(PQgetResult) F(PQgetisnull) F(PQgetlength)     \
-          F(PQgetvalue) F(PQnotifies) F(PQresultErrorField) F(PQresultStatus) F(PQsendPrepare)    \
-              F(PQsendQuery) F(PQsendQueryPrepared) F(PQsetNoticeProcessor) F(PQsetSingleRowMode) \
-                  F(PQsocket) F(PQstatus)
+#define UPWELL_LIBPQ_FUNCTIONS(F)                                                              \
+  F(PQclear)                                                                                   \
+  F(PQcmdTuples)                                                                               \
+  F(PQconnectdbParams)                                                                         \
+  F(PQconninfoFree) F(PQconninfoParse) F(PQconsumeInput) F(PQerrorMessage) F(PQfinish)         \
+      F(PQfreemem) F(PQgetResult) F(PQgetisnull) F(PQgetlength) F(PQgetvalue) F(PQnotifies)    \
+          F(PQresultErrorField) F(PQresultStatus) F(PQsendPrepare) F(PQsendQuery)              \
+              F(PQsendQueryPrepared) F(PQsetNoticeProcessor) F(PQsetSingleRowMode) F(PQsocket) \
+                  F(PQstatus)
 
 struct Libpq {
 // NOLINTNEXTLINE(bugprone-macro-parentheses)

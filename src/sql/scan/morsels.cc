@@ -40,10 +40,7 @@ class Lookups {
 ScanWork PlanMorsels(dd::ClientContext& context, const ScanPlan& plan,
                      const std::vector<dd::column_t>& columns) {
   ScanWork work;
-  Fields fields;
-  for (dd::column_t column : columns) {
-    if (!dd::IsVirtualColumn(column)) fields.push_back(plan.table.entry.fields()[column]);
-  }
+  Fields fields = plan.FieldsOf(columns);
   uint64_t rows = 0;
   Lookups lookups(plan);
   const std::vector<FragmentPtr>& fragments = plan.table.snapshot->fragments;

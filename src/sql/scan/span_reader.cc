@@ -94,6 +94,14 @@ dd::FilterPropagateResult ScanPlan::Judge(dd::ClientContext& context, const Filt
   return filter.expression->CheckStatistics(context, ToStatistics(bounds, filter.type));
 }
 
+Fields ScanPlan::FieldsOf(const std::vector<dd::column_t>& columns) const {
+  Fields fields;
+  for (dd::column_t column : columns) {
+    if (!dd::IsVirtualColumn(column)) fields.push_back(table.entry.fields()[column]);
+  }
+  return fields;
+}
+
 bool ScanPlan::CanSkip(dd::ClientContext& context, const Fragment& fragment, Span span) const {
   return std::ranges::any_of(filters, [&](const Filter& filter) {
     dd::FilterPropagateResult verdict = Judge(context, filter, fragment, span);
@@ -143,6 +151,10 @@ void SpanReader::Open(const Morsel& morsel) {
   row_count_ = rows_ ? rows_->size() : span.size();
   if (row_count_ == 0) return;
   GiveNoticeOfMissingCells();
+  if (const CellReader& reader = plan_.table.reader; reader.IsRemote()) {
+    reader.Prefetch(*fragment_, plan_.FieldsOf(plan_.outputs), span,
+                    IsSparse() ? &*rows_ : nullptr);
+  }
   for (dd::column_t column : plan_.outputs) {
     outputs_.emplace_back();
     if (column != dd::COLUMN_IDENTIFIER_EMPTY) outputs_.back().emplace(Read(column));

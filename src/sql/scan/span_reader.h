@@ -33,6 +33,8 @@ struct ScanPlan {
   dd::FilterPropagateResult Judge(dd::ClientContext& context, const Filter& filter,
                                   const Fragment& fragment, Span span) const;
   bool CanSkip(dd::ClientContext& context, const Fragment& fragment, Span span) const;
+  // Leaves out virtual columns.
+  Fields FieldsOf(const std::vector<dd::column_t>& columns) const;
 };
 
 // Filters the rows of one morsel at a time, and hands over those that pass. Other columns are
@@ -42,6 +44,7 @@ class SpanReader {
   SpanReader(dd::ClientContext& context, const ScanPlan& plan);
 
   void Open(const Morsel& morsel);
+  bool has_rows() const { return row_count_ > 0; }
   // Returns false when the morsel has no more rows.
   bool Next(dd::DataChunk& output);
   // Of the open morsel.

@@ -4,6 +4,7 @@
 
 #include "sql/errors.h"
 #include "sql/scan/morsels.h"
+#include "sql/scan/prefetcher.h"
 #include "sql/scan/statistics.h"
 
 namespace upwell::sql {
@@ -15,6 +16,7 @@ struct GlobalState : dd::GlobalTableFunctionState {
 
   ScanPlan plan;
   ScanWork work;
+  Prefetcher prefetcher;
   std::atomic<size_t> next = 0;
 };
 
@@ -88,6 +90,7 @@ void Scan(dd::ClientContext& context, dd::TableFunctionInput& input, dd::DataChu
       if (next >= global.work.morsels.size()) return;
       context.InterruptCheck();
       local.morsel = next;
+      global.prefetcher.Advance(global.plan, global.work.morsels, next, local.reader.has_rows());
       local.reader.Open(global.work.morsels[next]);
     }
   });
