@@ -56,6 +56,8 @@ class S3 final : public FileSystem {
 
   void Read(const std::string& path, uint64_t offset, std::span<uint8_t> bytes) override {
     if (bytes.empty() || ahead_.Take(path, offset, bytes)) return;
+    // Arrow can count a short answer as whole. Old bytes must not stand in for the missing ones.
+    std::ranges::fill(bytes, 0);
     int64_t count =
         Unwrap(Open(path, {offset, bytes.size()})
                    ->ReadAt(static_cast<int64_t>(offset), std::ssize(bytes), bytes.data()),

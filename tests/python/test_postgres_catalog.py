@@ -130,9 +130,13 @@ def test_the_command_and_the_server_show_no_password(catalog, tmp_path):
 
 
 def test_any_text_can_be_a_row_error(lake):
-    lake.sql("ALTER TABLE t ADD COLUMN y AS ('é' || chr(0) || x)::INTEGER")
+    def f(x: int) -> int:
+        raise ValueError(f"é{chr(0)}{x}")
+
+    lake.create_function(f)
+    lake.sql("ALTER TABLE t ADD COLUMN y AS f(x)")
     lake.sql("INSERT INTO t VALUES (7); REFRESH COLUMN y ON t")
-    assert "é\0" in column(lake, "SELECT message FROM upwell.errors")[0]
+    assert "é\x007" in column(lake, "SELECT message FROM upwell.errors")[0]
 
 
 def test_many_threads_lose_no_update_and_share_a_few_connections(lake, catalog, postgres):

@@ -2,6 +2,7 @@
 
 import collections
 import concurrent.futures
+import itertools
 import re
 import threading
 import urllib.parse
@@ -70,21 +71,18 @@ def test_reads_are_coalesced_and_parallel(catalog, watched, relay):
         assert (column(db, total), relay.methods) == (expected, {})
 
     with upwell.connect(catalog, scheduler=False, settings={"threads": 1}) as db:
-        # These requests are held until three are in flight together.
-        together = threading.Barrier(3, timeout=2)
-        has_met = threading.Event()
+        # The footer and the first row group come alone. Two later requests must meet.
+        numbers = itertools.count()
+        together = threading.Barrier(2, timeout=30)
 
         def hold(data):
-            if data.startswith(b"GET ") and not has_met.is_set():
-                try:
-                    together.wait()
-                    has_met.set()
-                except threading.BrokenBarrierError:
-                    together.reset()
+            if data.startswith(b"GET ") and next(numbers) in (2, 3):
+                together.wait()
 
         relay.on_request = hold
         assert column(db, total) == expected
-        assert has_met.is_set()
+        assert next(numbers) > 3
+        assert not together.broken
 
 
 def test_keys_in_the_uri_are_used_but_never_stored_or_shown(tmp_path, storage, monkeypatch):
@@ -207,7 +205,7 @@ class TestQueriesOnFiles:
 
     def test_only_admins_may(self, tmp_path, storage):
         with upwell.connect(tmp_path) as db:
-            db.sql(f"COPY (SELECT 1) TO '{storage}/t.csv'")
+            db.sql(f"COPY (SELECT 1 AS x) TO '{storage}/t.csv'")
             db.sql("CREATE USER ana PASSWORD 'a long password'")
             db.sql("GRANT OWNER ON WORKSPACE home TO ana")
         with Server(tmp_path) as server:
