@@ -6,6 +6,7 @@
 #include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
 
+#include "base/row_search.h"
 #include "base/text.h"
 #include "storage/arrow_status.h"
 
@@ -18,8 +19,6 @@ using std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds kPollInterval{20};
 constexpr size_t kIdleWorkersPerThread = 4;
-// A lost batch names no row, so it is tried again in this many parts until it has one.
-constexpr int64_t kParts = 8;
 // How much slower than its best a batch may be, before one of its rows is suspected of hanging.
 constexpr double kSlack = 4;
 
@@ -157,7 +156,13 @@ WorkerResults WorkerPool::Call(const WorkerCall& call) {
   WorkerResults results;
   for (int64_t begin = 0; begin < call.arguments->num_rows();) {
     int64_t rows = std::min<int64_t>(BatchRows(call.function), call.arguments->num_rows() - begin);
-    CallOnRows(call, begin, rows, results);
+    TryDownToRows(
+        begin, rows,
+        [&](int64_t first, int64_t count) { return TryRows(call, first, count, results); },
+        [&](int64_t row, std::string message) {
+          results.parts.push_back(Nulls(call.result_type, 1));
+          results.failures[row] = std::move(message);
+        });
     begin += rows;
   }
   return results;
@@ -213,29 +218,21 @@ Worker::Frame WorkerPool::Exchange(const WorkerCall& call, const arrow::RecordBa
   return reply;
 }
 
-void WorkerPool::CallOnRows(const WorkerCall& call, int64_t begin, int64_t rows,
-                            WorkerResults& results) {
+std::optional<std::string> WorkerPool::TryRows(const WorkerCall& call, int64_t begin, int64_t rows,
+                                               WorkerResults& results) {
+  Batch reply;
   try {
-    Batch reply =
-        ReadReply(Exchange(call, *call.arguments->Slice(begin, rows)), call.result_type, rows);
-    results.parts.push_back(reply[0]);
-    if (reply.size() == 1) return;
-    const auto& errors = dynamic_cast<const arrow::LargeStringArray&>(*reply[1]);
-    for (int64_t row = 0; row < rows; ++row) {
-      if (errors.IsValid(row)) results.failures[begin + row] = errors.GetString(row);
-    }
-    return;
+    reply = ReadReply(Exchange(call, *call.arguments->Slice(begin, rows)), call.result_type, rows);
   } catch (const WorkerLost& lost) {
-    if (rows == 1) {
-      results.parts.push_back(Nulls(call.result_type, 1));
-      results.failures[begin] = lost.what();
-      return;
-    }
+    return lost.what();
   }
-  int64_t step = (rows + kParts - 1) / kParts;
-  for (int64_t done = 0; done < rows; done += step) {
-    CallOnRows(call, begin + done, std::min(step, rows - done), results);
+  results.parts.push_back(reply[0]);
+  if (reply.size() == 1) return std::nullopt;
+  const auto& errors = dynamic_cast<const arrow::LargeStringArray&>(*reply[1]);
+  for (int64_t row = 0; row < rows; ++row) {
+    if (errors.IsValid(row)) results.failures[begin + row] = errors.GetString(row);
   }
+  return std::nullopt;
 }
 
 }  // namespace upwell

@@ -55,7 +55,9 @@ class WorkerPool {
   Usage& UsageOf(const FunctionSpec& function);
   std::unique_ptr<Worker> Load(const WorkerCall& call);
   [[noreturn]] void FailToLoad(const FunctionSpec& function, const std::string& reason);
-  void CallOnRows(const WorkerCall& call, int64_t begin, int64_t rows, WorkerResults& results);
+  // Adds to the results, or else returns how the worker was lost.
+  std::optional<std::string> TryRows(const WorkerCall& call, int64_t begin, int64_t rows,
+                                     WorkerResults& results);
   Worker::Frame Exchange(const WorkerCall& call, const arrow::RecordBatch& arguments);
 
   Store& store_;

@@ -2,6 +2,9 @@
 
 // Errors keep their kind and their words as they pass through DuckDB.
 
+#include <optional>
+#include <string>
+
 #include "base/text.h"
 #include "sql/duckdb.h"
 #include "upwell/error.h"
@@ -27,6 +30,19 @@ inline constexpr std::string_view kDuplicateTable = "42P07";
 
 // Whether other rows could be evaluated without meeting it.
 bool IsFaultOfRow(const dd::ErrorData& error);
+
+// Returns the message of such an error, and lets any other through.
+template <typename Body>
+std::optional<std::string> CatchFaultOfRow(const Body& body) {
+  try {
+    body();
+    return std::nullopt;
+  } catch (const dd::Exception& exception) {
+    dd::ErrorData error(exception);
+    if (!IsFaultOfRow(error)) throw;
+    return error.Message();
+  }
+}
 
 template <typename... Parts>
 [[noreturn]] void Refuse(const Parts&... message) {

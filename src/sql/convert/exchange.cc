@@ -7,6 +7,7 @@
 
 #include <duckdb/common/type_visitor.hpp>
 
+#include "base/row_search.h"
 #include "sql/convert/column_builder.h"
 #include "sql/convert/column_view.h"
 #include "sql/convert/types.h"
@@ -71,23 +72,15 @@ CellResults Exchange::Import(const std::vector<ArrayPtr>& parts) const {
   if (IsStoredAsExchanged(type_)) return {values};
   ColumnBuilder builder(type_);
   Failures failures;
-  // An error names no row, so the rows are tried again in halves until it has one.
-  std::function<void(int64_t, int64_t)> append = [&](int64_t first, int64_t count) {
-    try {
-      return AppendImported(values->Slice(first, count), builder);
-    } catch (const dd::Exception& exception) {
-      dd::ErrorData error(exception);
-      if (!IsFaultOfRow(error)) throw;
-      if (count == 1) {
-        failures[first] = error.Message();
-        return builder.Append(dd::Vector(dd::Value(type_), dd::count_t(1)), 1);
-      }
-    }
-    append(first, count / 2);
-    append(first + (count / 2), count - (count / 2));
+  auto attempt = [&](int64_t first, int64_t count) {
+    return CatchFaultOfRow([&] { AppendImported(values->Slice(first, count), builder); });
   };
   for (int64_t first = 0; first < values->length(); first += STANDARD_VECTOR_SIZE) {
-    append(first, std::min<int64_t>(STANDARD_VECTOR_SIZE, values->length() - first));
+    int64_t count = std::min<int64_t>(STANDARD_VECTOR_SIZE, values->length() - first);
+    TryDownToRows(first, count, attempt, [&](int64_t row, std::string message) {
+      failures[row] = std::move(message);
+      builder.Append(dd::Vector(dd::Value(type_), dd::count_t(1)), 1);
+    });
   }
   return {builder.Finish(), std::move(failures)};
 }

@@ -4,6 +4,7 @@
 
 #include <duckdb/planner/expression/bound_operator_expression.hpp>
 
+#include "base/row_search.h"
 #include "sql/convert/column_builder.h"
 #include "sql/convert/column_view.h"
 #include "sql/convert/types.h"
@@ -21,36 +22,32 @@ class SqlRun {
     output_.Initialize(dd::Allocator::DefaultAllocator(), {expression.GetReturnType()});
   }
 
-  // An error names no row, so the rows are tried again in parts until it has one.
   void Evaluate(dd::DataChunk& chunk, int64_t first) {
-    constexpr dd::idx_t kParts = 16;
-    std::string message;
-    output_.Reset();
-    try {
-      executor_.Execute(chunk, output_);
-      return values_.Append(output_.data[0], chunk.size());
-    } catch (const dd::Exception& exception) {
-      dd::ErrorData error(exception);
-      if (!IsFaultOfRow(error)) throw;
-      message = error.Message();
-    }
-    if (chunk.size() == 1) {
-      failures_.try_emplace(first, std::move(message));
-      return values_.Append(dd::Vector(dd::Value(output_.data[0].GetType()), dd::count_t(1)), 1);
-    }
-    dd::idx_t step = (chunk.size() + kParts - 1) / kParts;
-    for (dd::idx_t begin = 0; begin < chunk.size(); begin += step) {
-      dd::idx_t count = std::min(step, chunk.size() - begin);
+    auto rows = static_cast<int64_t>(chunk.size());
+    auto attempt = [&](int64_t begin, int64_t count) {
+      if (count == rows) return TryToAppend(chunk);
       dd::DataChunk part;
       if (chunk.ColumnCount() > 0) part.InitializeEmpty(chunk.GetTypes());
       part.Slice(chunk, dd::SelectionVector(begin, count), count);
-      Evaluate(part, first + static_cast<int64_t>(begin));
-    }
+      return TryToAppend(part);
+    };
+    TryDownToRows(0, rows, attempt, [&](int64_t row, std::string message) {
+      failures_.try_emplace(first + row, std::move(message));
+      values_.Append(dd::Vector(dd::Value(output_.data[0].GetType()), dd::count_t(1)), 1);
+    });
   }
 
   ArrayPtr Finish() { return values_.Finish(); }
 
  private:
+  std::optional<std::string> TryToAppend(dd::DataChunk& chunk) {
+    output_.Reset();
+    return CatchFaultOfRow([&] {
+      executor_.Execute(chunk, output_);
+      values_.Append(output_.data[0], chunk.size());
+    });
+  }
+
   dd::ExpressionExecutor executor_;
   ColumnBuilder values_;
   dd::DataChunk output_;
