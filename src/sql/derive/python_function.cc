@@ -59,19 +59,37 @@ void RequireConsent(Client& client, const FunctionSpec& function) {
              "process, or open the database with functions.run_stored."));
 }
 
+// What one thread of a query keeps for one call.
+struct CallState : dd::FunctionLocalState {
+  // Made for the first rows, since a call that no row reaches needs no consent.
+  std::optional<PythonCall> call;
+};
+
+dd::unique_ptr<dd::FunctionLocalState> MakeCallState(dd::ExpressionState& /*state*/,
+                                                     const dd::BoundFunctionExpression& /*call*/,
+                                                     dd::FunctionData* /*data*/) {
+  return dd::make_uniq<CallState>();
+}
+
+const PythonCall& PrepareCall(Client& client, dd::ExpressionState& state) {
+  std::optional<PythonCall>& call =
+      dd::ExecuteFunctionState::GetFunctionState(state)->Cast<CallState>().call;
+  if (call) return *call;
+  const auto& expression = state.expr.Cast<dd::BoundFunctionExpression>();
+  RequireConsent(client, *SpecOf(expression));
+  return call.emplace(client.context(), expression);
+}
+
 void RunInQuery(dd::DataChunk& input, dd::ExpressionState& state, dd::Vector& result) {
   ForDuckDb([&] {
     Client& client = Client::Of(state.GetContext());
-    const auto& expression = state.expr.Cast<dd::BoundFunctionExpression>();
-    std::shared_ptr<const FunctionSpec> function = SpecOf(expression);
-    RequireConsent(client, *function);
-    PythonCall call(client.context(), expression);
+    const PythonCall& call = PrepareCall(client, state);
     BatchBuilder arguments(input.GetTypes());
     arguments.Append(input);
     CellResults results = call.Run(arguments.Finish(), input.size(), {}, client.monitor());
     if (!results.failures.empty()) {
       throw DataError(
-          Concat("Function ", function->name, " failed: ", results.failures.begin()->second));
+          Concat("Function ", call.function().name, " failed: ", results.failures.begin()->second));
     }
     ForEachChunk({results.values}, results.values->length(), {result.GetType()},
                  [&](dd::DataChunk& chunk, int64_t /*first*/) {
@@ -136,6 +154,7 @@ std::unique_ptr<dd::CatalogEntry> MakeFunctionEntry(Client& client,
   for (int64_t left_out = 0; left_out <= stored->spec->optional_parameters; ++left_out) {
     dd::ScalarFunction scalar(name, Types(parameters.begin(), parameters.end() - left_out),
                               type_of(stored->spec->return_type), RunInQuery);
+    scalar.SetInitStateCallback(MakeCallState);
     scalar.SetFallible();
     scalar.SetNullHandling(dd::FunctionNullHandling::SPECIAL_HANDLING);
     scalar.SetExtraFunctionInfo(dd::shared_ptr<dd::ScalarFunctionInfo>(stored));
