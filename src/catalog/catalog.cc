@@ -32,7 +32,8 @@ constexpr std::array kSchema = {
          rows_done BIGINT NOT NULL DEFAULT 0, rows_failed BIGINT NOT NULL DEFAULT 0,
          rows_total BIGINT NOT NULL DEFAULT 0, error TEXT NOT NULL DEFAULT '', version BIGINT,
          started_at BIGINT, finished_at BIGINT, owner BIGINT, lease_expires_at BIGINT,
-         archived BIGINT NOT NULL DEFAULT 0, request BLOB NOT NULL))",
+         archived BIGINT NOT NULL DEFAULT 0, request BLOB NOT NULL,
+         failed_to_load BIGINT NOT NULL DEFAULT 0))",
     "CREATE INDEX jobs_by_finish ON jobs (archived, finished_at)",
     R"(CREATE TABLE outputs (
          table_id BIGINT NOT NULL, field_id BIGINT NOT NULL, kind TEXT NOT NULL,

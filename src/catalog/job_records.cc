@@ -43,7 +43,8 @@ std::vector<JobRecord> SelectJobs(SqlConnection& sql, const std::string& conditi
   std::vector<JobRecord> jobs;
   sql.Run(R"(SELECT id, kind, table_id, field_id, table_name, column_name, started_by, is_partial,
                     created_at, state, mode, reason, rows_done, rows_failed, rows_total, error,
-                    version, started_at, finished_at, owner, lease_expires_at, request
+                    version, started_at, finished_at, owner, lease_expires_at, request,
+                    failed_to_load
              FROM jobs WHERE )" +
               condition,
           arguments, [&](const SqlRow& row) {
@@ -51,7 +52,7 @@ std::vector<JobRecord> SelectJobs(SqlConnection& sql, const std::string& conditi
             row.Into(j.id, j.kind, j.target.table, j.target.field, j.table_name, j.column_name,
                      j.started_by, j.is_partial, j.created_at, j.state, j.mode, j.reason,
                      j.rows_done, j.rows_failed, j.rows_total, j.error, j.version, j.started_at,
-                     j.finished_at, j.owner, j.lease_expires_at, j.request);
+                     j.finished_at, j.owner, j.lease_expires_at, j.request, j.failed_to_load);
             j.target.kind = KindNamed(j.kind);
           });
   std::ranges::sort(jobs, {}, &JobRecord::id);
@@ -95,10 +96,10 @@ void InsertJob(SqlConnection& sql, JobRecord& job) {
 void UpdateJob(SqlConnection& sql, const JobRecord& j) {
   sql.Run(R"(UPDATE jobs SET state = ?, mode = ?, reason = ?, rows_done = ?, rows_failed = ?,
                rows_total = ?, error = ?, version = ?, started_at = ?, finished_at = ?, owner = ?,
-               lease_expires_at = ?, request = ? WHERE id = ?)",
+               lease_expires_at = ?, request = ?, failed_to_load = ? WHERE id = ?)",
           {j.state, j.mode, j.reason, j.rows_done, j.rows_failed, j.rows_total, j.error, j.version,
            j.started_at, j.finished_at, j.owner, j.lease_expires_at,
-           SqlBytes{j.finished_at ? std::string_view() : j.request}, j.id});
+           SqlBytes{j.finished_at ? std::string_view() : j.request}, j.failed_to_load, j.id});
   // A job that was taken over says nothing of its target, and its successor need not back off.
   if (j.finished_at && !j.is_partial && j.state != job_state::kTimedOut) {
     RecordOutcome(sql, j, *j.finished_at);

@@ -34,6 +34,8 @@ struct JobRecord : Job {
   JobTarget target;
   // Narrowed by WHERE, so its success says nothing of the column as a whole.
   bool is_partial = false;
+  // It failed since its process could not load a function, which another process may.
+  bool failed_to_load = false;
   std::optional<OwnerId> owner;
   std::optional<Instant> lease_expires_at;
   std::string request;

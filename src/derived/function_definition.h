@@ -32,8 +32,9 @@ const std::string& FingerprintOf(const Object& function);
 // Whether this process may run the function when nobody has asked for it.
 bool IsTrusted(Store& store, const std::string& fingerprint);
 
-// Stands in the error of each job that failed for want of a function's imports or model.
-inline constexpr std::string_view kCouldNotLoad = " could not be loaded by ";
+// The SQLSTATE of a JobFailedError for want of something that another process may have, such as a
+// function's imports or model.
+inline constexpr std::string_view kCouldNotLoad = "39000";
 
 struct FunctionUse {
   std::string column;  // With its table's full name.

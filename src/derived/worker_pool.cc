@@ -118,7 +118,7 @@ class WorkerPool::Lease {
         function_.max_workers > 0 ? function_.max_workers : pool_.store_.threads().limit();
     // Whoever was waiting while a load failed shares that failure, and does not pay for another.
     if (failed_loads_.value_or(usage_->failed_loads) != usage_->failed_loads)
-      throw JobFailedError(usage_->load_error);
+      throw JobFailedError(usage_->load_error, kCouldNotLoad);
     failed_loads_ = usage_->failed_loads;
     if (usage_->busy_workers >= limit) return false;
     ++usage_->busy_workers;
@@ -173,9 +173,9 @@ void WorkerPool::FailToLoad(const FunctionSpec& function, const std::string& rea
   std::scoped_lock lock(mutex_);
   Usage& usage = UsageOf(function);
   ++usage.failed_loads;
-  usage.load_error = Concat("Function ", function.name, kCouldNotLoad, command_.front(),
-                            ". No row is to blame.\n", reason);
-  throw JobFailedError(usage.load_error);
+  usage.load_error = Concat("Function ", function.name, " could not be loaded by ",
+                            command_.front(), ". No row is to blame.\n", reason);
+  throw JobFailedError(usage.load_error, kCouldNotLoad);
 }
 
 std::unique_ptr<Worker> WorkerPool::Load(const WorkerCall& call) {

@@ -1,7 +1,6 @@
 #include "jobs/agenda.h"
 
 #include "base/text.h"
-#include "derived/function_definition.h"
 
 namespace upwell {
 
@@ -12,7 +11,7 @@ TargetHistory AsItBindsHere(Store& store, const Output& output, TargetHistory hi
   if (history.failures == 0 || !output.may_load_here) return history;
   std::optional<JobRecord> last = store.catalog().Use(
       [&](auto& sql) { return FindJob(sql, history.last_job.value_or(JobId())); });
-  if (last && last->rows_failed == 0 && last->error.find(kCouldNotLoad) != std::string::npos) {
+  if (last && last->rows_failed == 0 && last->failed_to_load) {
     history.failures = 0;
     history.last_duration = {};
   }

@@ -110,6 +110,7 @@ void Registry::Release(JobRecord& job, std::string_view state, const std::string
     if (!IsOurs(stored)) return stored;
     stored.state = state;
     stored.error = error;
+    stored.failed_to_load = job.failed_to_load;
     stored.owner.reset();
     if (state != job_state::kQueued) stored.finished_at = store_.Now();
     UpdateJob(sql, stored);

@@ -1,6 +1,7 @@
 #include "jobs/runner.h"
 
 #include "base/text.h"
+#include "derived/function_definition.h"
 #include "derived/outputs.h"
 
 namespace upwell {
@@ -30,6 +31,8 @@ JobOutcome Runner::Run(JobRecord job, Monitor& monitor, const JobListener& liste
     registry_.Release(outcome.job, is_closing_ ? job_state::kQueued : job_state::kCanceled, "");
     if (!was_ended_elsewhere) throw;
   } catch (const std::exception& error) {
+    const auto* known = dynamic_cast<const Error*>(&error);
+    outcome.job.failed_to_load = known != nullptr && known->sqlstate() == kCouldNotLoad;
     registry_.Release(outcome.job, job_state::kFailed, error.what());
   }
   return outcome;
@@ -87,7 +90,7 @@ void Runner::RunInputs(const JobRecord& job, const JobRequest& request, Monitor&
     if (!input_job) continue;
     JobRecord ended = Run(*input_job, monitor, listener).job;
     // Failed rows pass their failure on. Any other fault leaves nothing to compute from.
-    if (ended.rows_failed == 0) RequireSuccess(ended);
+    if (ended.rows_failed == 0) RequireSuccess(ended, ended.failed_to_load ? kCouldNotLoad : "");
     if (listener) listener(job.job_id());
   }
 }
@@ -125,12 +128,13 @@ void Runner::Close() {
   for (Background& entry : stopping) entry.monitor.Cancel();
 }
 
-void RequireSuccess(const Job& job) {
+void RequireSuccess(const Job& job, std::string_view sqlstate) {
   if (job.state == job_state::kSucceeded) return;
   throw JobFailedError(Concat("Job ", job.id, " (", job.kind, " of ", job.table_name,
                               job.column_name ? "." + *job.column_name : "", ") ",
                               job.state == job_state::kCanceled ? "was canceled" : job.state,
-                              job.error.empty() ? "." : ": " + job.error));
+                              job.error.empty() ? "." : ": " + job.error),
+                       sqlstate);
 }
 
 }  // namespace upwell

@@ -64,6 +64,6 @@ class Runner {
 };
 
 // Throws JobFailedError unless the job succeeded.
-void RequireSuccess(const Job& job);
+void RequireSuccess(const Job& job, std::string_view sqlstate = {});
 
 }  // namespace upwell
