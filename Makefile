@@ -27,6 +27,7 @@ demo: .venv/package
 test: all
 	ctest --test-dir build --output-on-failure --no-tests=error
 	.venv/bin/python -m pytest tests/python
+	.venv/bin/python scripts/with_ray.py .venv/bin/python -m pytest tests/ray
 
 wheel: .venv/build-tools
 	$(PIP) wheel --no-deps --no-build-isolation --config-settings build-dir=build --wheel-dir dist .

@@ -18,6 +18,7 @@ BASE_HEADERS = [
     "job.h",
     "options.h",
     "statement.h",
+    "table_parts.h",
     "user.h",
     "value.h",
 ]

@@ -1,6 +1,6 @@
 # The layers below SQL, which know Arrow and nothing of DuckDB.
 file(GLOB core_sources CONFIGURE_DEPENDS base/*.cc storage/*.cc catalog/*.cc table/*.cc
-     derived/*.cc jobs/*.cc)
+     derived/*.cc derived/remote/*.cc jobs/*.cc)
 add_library(upwell_core OBJECT ${core_sources})
 target_link_libraries(upwell_core PRIVATE upwell::arrow roaring::roaring SQLite::SQLite3)
 target_precompile_headers(upwell_core PRIVATE <arrow/array.h> <arrow/chunked_array.h> <filesystem>
@@ -9,12 +9,12 @@ target_precompile_headers(upwell_core PRIVATE <arrow/array.h> <arrow/chunked_arr
 file(GLOB_RECURSE sql_sources CONFIGURE_DEPENDS sql/*.cc api/*.cc)
 add_library(upwell_sql OBJECT ${sql_sources})
 target_link_libraries(upwell_sql PRIVATE upwell::arrow upwell::duckdb OpenSSL::Crypto)
-target_compile_definitions(upwell_sql PRIVATE UPWELL_VERSION="${PROJECT_VERSION}"
-                           UPWELL_DUCKDB_VERSION="v${UPWELL_DUCKDB_VERSION}")
+target_compile_definitions(upwell_sql PRIVATE UPWELL_DUCKDB_VERSION="v${UPWELL_DUCKDB_VERSION}")
 target_precompile_headers(upwell_sql PRIVATE <arrow/array.h> <filesystem> <future> sql/duckdb.h)
 
 foreach(part upwell_core upwell_sql)
   target_include_directories(${part} PRIVATE . ../include)
+  target_compile_definitions(${part} PRIVATE UPWELL_VERSION="${PROJECT_VERSION}")
   set_target_properties(${part} PROPERTIES POSITION_INDEPENDENT_CODE ON
                                            VISIBILITY_INLINES_HIDDEN ON)
 endforeach()

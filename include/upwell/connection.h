@@ -12,6 +12,7 @@
 #include "upwell/job.h"
 #include "upwell/result.h"
 #include "upwell/statement.h"
+#include "upwell/table_parts.h"
 #include "upwell/user.h"
 #include "upwell/value.h"
 
@@ -87,6 +88,10 @@ class Connection {
   int64_t CreateFunction(const FunctionSpec& function);
 
   TableInfo DescribeTable(std::string_view table);
+  // For an admin. With no `columns` it takes all. There are about `wanted_parts` parts: fewer of a
+  // small table, and more where one would be large.
+  TableParts SplitTable(std::string_view table, const std::vector<std::string>& columns,
+                        int64_t wanted_parts);
 
   // Finds archived jobs too.
   Job GetJob(int64_t id);

@@ -21,6 +21,9 @@ struct FunctionSpec {
   int64_t min_batch_rows = 0;
   int64_t max_batch_rows = 0;
   int64_t max_workers = 0;
+  // What each worker reserves of a Ray cluster.
+  double cpus = 1;
+  double gpus = 0;
   // How many of the last parameters a call may leave out.
   int64_t optional_parameters = 0;
 };

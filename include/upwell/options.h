@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -22,6 +23,9 @@ struct Options {
   std::string python_executable;
   // Folders that those workers search for modules, after their own.
   std::vector<std::string> python_path;
+  // Gives the arguments for ray.init(), as a JSON object, whenever a job needs Ray. It is called on
+  // any thread. Without it, Ray finds its cluster as it usually does.
+  std::function<std::string()> ray_arguments;
   // Null means the real one.
   std::shared_ptr<Clock> clock;
   std::shared_ptr<FileSystem> file_system;

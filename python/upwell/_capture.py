@@ -32,8 +32,7 @@ _registry_lock = threading.Lock()
 def capture(function: Function[..., object]) -> tuple[bytes, str]:
     """Return the code that a worker loads, and its fingerprint."""
     # The name is left out, since it is no part of a version.
-    options = (function._batch_size, function._concurrency, function._workers)
-    unnamed = Function(function._target, function._signature, None, *options)
+    unnamed = Function(function._target, function._signature, None, *function._options())
     code = io.BytesIO()
     code.write(f"{sys.implementation.cache_tag}\n".encode())
     with _by_value(_own_modules(function._target)):

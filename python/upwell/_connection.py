@@ -18,6 +18,7 @@ from ._job import Job
 from ._native import InvalidStatementError
 from ._options import OptionValue, literal, with_clause
 from ._parameters import Parameters
+from ._ray_session import init_arguments
 from ._result import Result
 from ._table import MaterializedView, Table
 
@@ -52,7 +53,7 @@ def connect(
     }
     python_path = [os.path.abspath(folder) for folder in sys.path]
     database = _native.open_database(
-        path, scheduler, read_only, spelled, sys.executable, python_path
+        path, scheduler, read_only, spelled, sys.executable, python_path, init_arguments
     )
     _open_databases.add(database)
     return Connection(database, os.fspath(path), owns_database=True)

@@ -28,6 +28,8 @@ class Function(Generic[P, R]):
         batch_size: int | None,
         concurrency: int,
         workers: int | None,
+        num_cpus: float,
+        num_gpus: float,
     ) -> None:
         functools.update_wrapper(self, target, updated=())
         self._target = target
@@ -36,6 +38,8 @@ class Function(Generic[P, R]):
         self._batch_size = batch_size
         self._concurrency = concurrency
         self._workers = workers
+        self._num_cpus = num_cpus
+        self._num_gpus = num_gpus
 
     def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> R:
         return self._target(*arguments, **keywords)
@@ -47,8 +51,10 @@ class Function(Generic[P, R]):
         return getattr(self._target, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        options = (self._name, self._batch_size, self._concurrency, self._workers)
-        return Function, (self._target, self._signature, *options)
+        return Function, (self._target, self._signature, self._name, *self._options())
+
+    def _options(self) -> tuple[int | None, int, int | None, float, float]:
+        return self._batch_size, self._concurrency, self._workers, self._num_cpus, self._num_gpus
 
     def __repr__(self) -> str:
         return f"<upwell.Function {self._name} returning {self._signature.return_type}>"
@@ -64,6 +70,8 @@ def function(
     batch_size: int | None = None,
     concurrency: int | None = None,
     workers: int | None = None,
+    num_cpus: float = 1,
+    num_gpus: float = 0,
     name: str | None = None,
 ) -> Function[P, R]: ...
 
@@ -76,6 +84,8 @@ def function(
     batch_size: int | None = None,
     concurrency: int | None = None,
     workers: int | None = None,
+    num_cpus: float = 1,
+    num_gpus: float = 0,
     name: str | None = None,
 ) -> Callable[[Callable[P, R]], Function[P, R]]: ...
 
@@ -89,6 +99,8 @@ def function(
     batch_size: int | None = None,
     concurrency: int | None = None,
     workers: int | None = None,
+    num_cpus: float = 1,
+    num_gpus: float = 0,
     name: str | None = None,
 ) -> Function[P, R] | Callable[[Callable[P, R]], Function[P, R]]:
     """Describe a function for `Connection.create_function`. It may be async, or a class, which is
@@ -96,7 +108,8 @@ def function(
 
     Types come from annotations, or from `returns`, which is an SQL type. A `batched` function takes
     and returns Arrow arrays. `batch_size` fixes the rows in a batch, `concurrency` limits the async
-    calls in flight, and `workers` limits the processes.
+    calls in flight, and `workers` limits the processes. On Ray, each worker reserves `num_cpus` and
+    `num_gpus`.
     """
     counts = {"batch_size": batch_size, "concurrency": concurrency, "workers": workers}
     for option, count in counts.items():
@@ -118,6 +131,8 @@ def function(
             batch_size,
             concurrency or _DEFAULT_CONCURRENCY,
             workers,
+            float(num_cpus),
+            float(num_gpus),
         )
 
     return decorate if target is None else decorate(target)
@@ -140,6 +155,7 @@ def describe(given: Callable[..., object], name: str | None) -> _native.Function
     spec.optional_parameters = sum(each.is_optional for each in signature.parameters)
     spec.return_type = signature.return_type
     spec.max_workers = 1 if signature.is_async else described._workers or 0
+    spec.cpus, spec.gpus = described._num_cpus, described._num_gpus
     if described._batch_size:
         calls = described._concurrency if signature.is_async and signature.is_batched else 1
         spec.min_batch_rows = spec.max_batch_rows = described._batch_size * calls

@@ -13,12 +13,14 @@ from ._data import Data, open_stream
 from ._job import Job, Refresh
 from ._native import InvalidStatementError, TableInfo, quote_identifier
 from ._options import OptionValue, assignment, with_clause
+from ._ray_session import require_ray
 from ._result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
     import pyarrow as pa
+    import ray.data
 
     from ._connection import Connection
 
@@ -62,6 +64,13 @@ class _Relation:
     def to_polars(self) -> pl.DataFrame:
         """Return every row as a Polars frame."""
         return self._scan().to_polars()
+
+    def to_ray(self, columns: Sequence[str] | None = None) -> ray.data.Dataset:
+        """Return the current version as a Ray Dataset, whose tasks read the files in parallel."""
+        require_ray()
+        from ._ray_dataset import read_table
+
+        return read_table(self._connection, self.sql_name, columns)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._scan().__arrow_c_stream__(requested_schema)

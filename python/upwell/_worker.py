@@ -3,66 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import io
-import os
 import pickle
-import select
-import signal
-import socket
-import struct
 import sys
 from typing import Any
 
 import pyarrow as pa
 
 from ._calls import Caller, Outcome, format_traceback
+from ._channel import Channel, EngineGoneError, join_engine
 
-_CHANNEL_DESCRIPTOR = 3
-_LIFELINE_DESCRIPTOR = 4
-_HEADER = struct.Struct("<cQ")
 # Threads only cost time where nothing is compressed.
 _READ_OPTIONS = pa.ipc.IpcReadOptions(use_threads=False)
 _WRITE_OPTIONS = pa.ipc.IpcWriteOptions(use_threads=False, allow_64bit=True)
-
-
-class _Channel:
-    """Frames to and from the engine. Reading raises _EngineGoneError at the end."""
-
-    def __init__(self) -> None:
-        self._socket = socket.socket(fileno=_CHANNEL_DESCRIPTOR)
-        self._socket.setblocking(True)
-        self._socket.set_inheritable(False)
-        # A child that held it open would hide this process's crash from the engine.
-        os.register_at_fork(after_in_child=self._socket.close)
-        # Joins small writes, and passes large ones through.
-        self._writer = io.BufferedWriter(io.FileIO(_CHANNEL_DESCRIPTOR, "w", closefd=False))
-
-    def receive(self, expected_kind: bytes) -> pa.Buffer:
-        kind, size = _HEADER.unpack(self._read(_HEADER.size))
-        if kind != expected_kind:
-            raise ValueError(f"Expected a frame of kind {expected_kind!r}, not {kind!r}.")
-        return self._read(size)
-
-    def send(self, kind: bytes, pieces: list[Any]) -> None:
-        self._writer.write(_HEADER.pack(kind, sum(map(len, pieces))))
-        self._writer.writelines(pieces)
-        self._writer.flush()
-
-    def _read(self, size: int) -> pa.Buffer:
-        # Not reused, since the function may keep the arrays that point into it.
-        buffer = pa.allocate_buffer(size)
-        unfilled = memoryview(buffer)
-        while unfilled:
-            count = self._socket.recv_into(unfilled, 0, socket.MSG_WAITALL)
-            if count == 0:
-                raise _EngineGoneError
-            unfilled = unfilled[count:]
-        return buffer
-
-
-class _EngineGoneError(Exception):
-    pass
 
 
 class _Pieces(list[Any]):
@@ -70,20 +23,6 @@ class _Pieces(list[Any]):
 
     closed = False
     write = list.append
-
-
-def _end_with_parent() -> None:
-    """Have the kernel end this process group, even while native code holds the GIL."""
-    lifeline = io.FileIO(_LIFELINE_DESCRIPTOR)
-    os.set_inheritable(_LIFELINE_DESCRIPTOR, False)
-    os.register_at_fork(after_in_child=lifeline.close)
-    signal.signal(signal.SIGIO, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, fcntl.fcntl(lifeline, fcntl.F_GETFL) | os.O_ASYNC)
-    has_closed_already = select.select([lifeline], [], [], 0)[0]
-    if has_closed_already:
-        sys.exit()
 
 
 def _load(code: pa.Buffer, result_type: pa.DataType) -> Caller:
@@ -110,7 +49,7 @@ def _encode(outcome: Outcome, result_field: pa.Field) -> _Pieces:
     return pieces
 
 
-def _serve(channel: _Channel) -> None:
+def _serve(channel: Channel) -> None:
     code = channel.receive(b"L")
     result_field = pa.ipc.read_schema(channel.receive(b"T")).field(0)
     caller = _load(code, result_field.type)
@@ -123,16 +62,12 @@ def _serve(channel: _Channel) -> None:
 
 def main() -> None:
     """Serve until the engine goes, or the function turns out not to load."""
-    _end_with_parent()
-    channel = _Channel()
+    channel = join_engine()
     sys.path[:0] = sys.argv[1:]
     del sys.argv[1:]
-    # What the function prints must not land among a command's results.
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    sys.stdout = sys.stderr
     try:
         _serve(channel)
-    except _EngineGoneError:
+    except EngineGoneError:
         return
     except BaseException as error:
         with contextlib.suppress(ConnectionError):

@@ -5,6 +5,7 @@
 #include "sql/engine.h"
 #include "sql/errors.h"
 #include "sql/parse/names.h"
+#include "sql/remote/table_parts.h"
 #include "sql/session.h"
 #include "sql/statements/functions.h"
 #include "sql/statements/loading.h"
@@ -153,6 +154,14 @@ TableInfo Connection::DescribeTable(std::string_view table) {
             Number(session_->transaction().Table(object->id)->version)};
   });
   return info;
+}
+
+TableParts Connection::SplitTable(std::string_view table, const std::vector<std::string>& columns,
+                                  int64_t wanted_parts) {
+  TableParts parts;
+  AsStatement(*session_,
+              [&] { parts = sql::SplitTable(*session_, NameOf(table), columns, wanted_parts); });
+  return parts;
 }
 
 Job Connection::GetJob(int64_t id) {

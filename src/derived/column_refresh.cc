@@ -1,13 +1,11 @@
 #include "derived/column_refresh.h"
 
-#include <arrow/array.h>
-
 #include <future>
 
-#include "base/text.h"
 #include "catalog/row_errors.h"
 #include "derived/batch_queue.h"
-#include "storage/arrow_status.h"
+#include "derived/function_definition.h"
+#include "derived/remote/dispatcher.h"
 
 namespace upwell {
 namespace {
@@ -25,10 +23,33 @@ constexpr std::array kRetryDelays = {milliseconds(100), milliseconds(500)};
 constexpr int64_t kFailuresToGiveUp = 100;
 constexpr double kFailedShareToGiveUp = 0.9;
 
-ArrayPtr OutputOf(const ArrayPtr& results, const Field& field) {
-  std::optional<int> member = field.Recipe().output;
-  if (!member) return results;
-  return Unwrap(dynamic_cast<const arrow::StructArray&>(*results).GetFlattenedField(*member));
+// Finds positions of an older snapshot's fragments in this one, by fragment.
+std::map<FileId, Bitmap> Follow(const CellReader& reader, const std::vector<FragmentRows>& earlier,
+                                const Snapshot& table) {
+  std::map<FileId, Bitmap> deleted;
+  for (const FragmentPtr& fragment : table.fragments) deleted[fragment->id()] = fragment->deleted;
+  std::map<FileId, Bitmap> found;
+  RowIdSet moved;
+  for (const auto& [fragment, positions] : earlier) {
+    auto kept = deleted.find(fragment->id());
+    Bitmap staying = kept == deleted.end() ? Bitmap() : positions - kept->second;
+    if (staying.size() < positions.size()) moved |= reader.IdsOf(*fragment, positions - staying);
+    found[fragment->id()] = std::move(staying);
+  }
+  for (const auto& [fragment, positions] : reader.Locate(table, moved)) {
+    found[fragment->id()] |= positions;
+  }
+  return found;
+}
+
+FragmentResults ResultsOf(Errand& errand) {
+  FragmentResults results(errand.rows.fragment);
+  results.finished = errand.rows.positions;
+  results.unchanged = std::move(errand.reply.unchanged);
+  results.failures = std::move(errand.reply.failures);
+  results.overlay = errand.reply.overlay;
+  results.writer = std::move(errand.file);
+  return results;
 }
 
 }  // namespace
@@ -48,47 +69,47 @@ Bitmap AwaitingInput(const Fragment& fragment, const Schema& schema, const Field
   return awaiting;
 }
 
+ColumnRefresh::ColumnRefresh(Evaluator& evaluator, RayPool& ray, ObjectId table, FieldId field,
+                             JobId job, CellChoice choice)
+    : evaluator_(evaluator),
+      ray_(ray),
+      table_(table),
+      field_(field),
+      job_(job),
+      choice_(std::move(choice)) {}
+
+ColumnRefresh::~ColumnRefresh() = default;
+
 bool ColumnRefresh::has_given_up() const {
-  double share = std::max(kFailedShareToGiveUp, max_failed_fraction_);
+  double share = std::max(kFailedShareToGiveUp, max_failed_fraction_.load());
   return calls_failed_ >= kFailuresToGiveUp &&
          static_cast<double>(calls_failed_) > share * static_cast<double>(rows_called_);
 }
 
 bool ColumnRefresh::Advance(Transaction& transaction, Monitor& monitor,
-                            const std::function<void(Transaction&)>& commit_early) {
+                            const Committer& commit_early) {
   SnapshotPtr table = transaction.Table(table_);
-  const Schema& schema = *table->schema;
-  const CellReader& reader = transaction.store().reader();
-  const Field& field = schema.Get(field_);
+  const Field& field = table->schema->Get(field_);
   if (!field.computation) return false;
-  if (std::exchange(is_retry_next_, false)) StartRetry(monitor);
-  FindWork(reader, *table);
-  if (works_.empty()) return false;
-  if (compiled_for_ != table->schema) {
-    function_ = evaluator_.Compile(schema, field);
-    outputs_ = schema.Siblings(field);
-    compiled_for_ = table->schema;
+  if (dispatcher_) {
+    left_ = dispatcher_->Withdraw();
+    if (prepared_for_ != table->schema &&
+        !dispatcher_->Serves(Assignment::For(transaction.store(), *table, field))) {
+      LeaveRay(monitor, commit_early);
+      return true;
+    }
   }
-  OptionReader options = OptionReader::ForColumn(*transaction.objects().Find(table_), field_);
-  row_timeout_ = options.Seconds("row_timeout_seconds");
-  max_failed_fraction_ = options.Number("max_failed_fraction");
+  if (std::exchange(is_retry_next_, false)) StartRetry(monitor);
+  FindWork(transaction, *table);
+  if (left_.empty() && !dispatcher_) return false;
+  Prepare(transaction, *table);
 
-  round_end_ = steady_clock::now() + (function_->BatchRows() ? kPythonRound : kSqlRound);
-  auto compute = [&] {
-    transaction.store().threads().ForEach(
-        works_.size(), [&](size_t i) { ComputeFragment(transaction, works_[i], monitor); });
-  };
-  function_->BatchRows() ? ComputeInBackground(transaction, compute, monitor, commit_early)
-                         : compute();
-  Publish(transaction, TakeResults());
+  bool has_more = dispatcher_ ? RunRoundOnRay(transaction, monitor, commit_early)
+                              : RunRoundHere(transaction, monitor, commit_early);
   if (has_given_up()) return false;
-
-  // Rows written from here on are left to the next job, so that steady writes cannot prolong this.
-  RowIdSet& rest = choice_.rows.emplace();
-  for (const FragmentWork& work : works_) rest |= reader.IdsOf(*work.fragment, work.left);
-  is_retry_next_ = rest.empty() && calls_failed_ > 0 && !failed_rows_.empty() &&
+  is_retry_next_ = !has_more && calls_failed_ > 0 && !failed_rows_.empty() &&
                    retries_ < std::ssize(kRetryDelays);
-  return !rest.empty() || is_retry_next_;
+  return has_more || is_retry_next_;
 }
 
 void ColumnRefresh::StartRetry(Monitor& monitor) {
@@ -96,24 +117,128 @@ void ColumnRefresh::StartRetry(Monitor& monitor) {
   while (steady_clock::now() < end) monitor.Pause();
   rows_failed_ -= static_cast<int64_t>(failed_rows_.size());
   choice_ = {.rows = std::exchange(failed_rows_, {}), .retry_failed = true};
+  left_in_.reset();
 }
 
-void ColumnRefresh::FindWork(const CellReader& reader, const Snapshot& table) {
-  works_.clear();
-  rows_total_ = rows_done_ + rows_failed_;
+// Rows written after a pass began are left to the next job, so that steady writes cannot prolong
+// this.
+void ColumnRefresh::FindWork(Transaction& transaction, const Snapshot& table) {
+  const CellReader& reader = transaction.store().reader();
+  std::map<FileId, Bitmap> earlier;
+  if (left_in_) earlier = Follow(reader, left_, table);
+  left_.clear();
+  rows_total_ = rows_done_ + rows_failed_ + (dispatcher_ ? dispatcher_->rows_out() : 0);
   for (const FragmentPtr& fragment : table.fragments) {
+    if (left_in_ && earlier[fragment->id()].empty()) continue;
     Bitmap chosen = ChosenCells(reader, *fragment, field_, choice_);
+    if (left_in_) chosen = chosen & earlier[fragment->id()];
     if (!chosen.empty())
       chosen -= AwaitingInput(*fragment, *table.schema, table.schema->Get(field_));
     if (chosen.empty()) continue;
     rows_total_ += static_cast<int64_t>(chosen.size());
-    works_.push_back({fragment, std::move(chosen)});
+    left_.push_back({fragment, std::move(chosen)});
   }
+  choice_.rows.reset();
+  left_in_ = std::make_unique<Transaction>(transaction.store(), transaction);
+}
+
+void ColumnRefresh::Prepare(Transaction& transaction, const Snapshot& table) {
+  OptionReader options = OptionReader::ForColumn(*transaction.objects().Find(table_), field_);
+  row_timeout_ = options.Seconds("row_timeout_seconds");
+  max_failed_fraction_ = options.Number("max_failed_fraction");
+  if (prepared_for_ == table.schema) return;
+  const Field& field = table.schema->Get(field_);
+  outputs_ = table.schema->Siblings(field);
+  prepared_for_ = table.schema;
+  if (dispatcher_) return;
+
+  calls_python_ = !FunctionsCalledBy(field.Recipe()).empty();
+  if (!calls_python_ || transaction.settings().Text("executor") != "ray") {
+    computer_.emplace(evaluator_, table.schema, field_);
+    return;
+  }
+  Store& store = transaction.store();
+  dispatcher_ = std::make_unique<Dispatcher>(
+      ray_, store, Assignment::For(store, table, field), [this](const UnitReply& reply) {
+        NoteCalls(reply.rows_evaluated, reply.evaluations_failed);
+        return !has_given_up();
+      });
+}
+
+void ColumnRefresh::NoteCalls(int64_t rows, int64_t failed) {
+  if (retries_ > 0 || !calls_python_) return;
+  rows_called_ += rows;
+  calls_failed_ += failed;
+}
+
+bool ColumnRefresh::RunRoundOnRay(Transaction& transaction, Monitor& monitor,
+                                  const Committer& commit) {
+  dispatcher_->Offer(transaction, left_, row_timeout_);
+  bool has_committed = CommitUnitsFromRay(monitor, commit);
+  if (dispatcher_->failure() || has_given_up()) {
+    LeaveRay(monitor, commit);
+    return false;
+  }
+  // New overlays may be due for merging, which the next round sees.
+  return has_committed || dispatcher_->IsBusy();
+}
+
+bool ColumnRefresh::CommitUnitsFromRay(Monitor& monitor, const Committer& commit) {
+  std::map<Sequence, std::vector<Errand>> by_base;
+  for (Errand& errand : dispatcher_->Collect(monitor)) {
+    by_base[errand.base->sequence()].push_back(std::move(errand));
+  }
+  for (auto& [sequence, errands] : by_base) {
+    const Transaction& base = *errands.front().base;
+    Transaction transaction(base.store(), base);
+    Draft& draft = transaction.Edit(table_, Operation::kRefresh);
+    draft.MergeNothingAtCommit();
+    std::vector<FragmentResults> computed;
+    for (Errand& errand : errands) {
+      if (errand.merged_overlays.empty()) {
+        computed.push_back(ResultsOf(errand));
+      } else if (errand.reply.overlay) {
+        transaction.Files(table_).writer.Adopt(*errand.file);
+        draft.Merge({errand.rows.fragment->id(), errand.merged_overlays, *errand.reply.overlay});
+      }
+    }
+    Publish(transaction, std::move(computed));
+    commit(transaction);
+  }
+  return !by_base.empty();
+}
+
+// Keeps what is in flight, so that a function that stops loading takes no finished result with it.
+void ColumnRefresh::LeaveRay(Monitor& monitor, const Committer& commit) {
+  dispatcher_->Stop();
+  while (dispatcher_->IsBusy()) CommitUnitsFromRay(monitor, commit);
+  std::exception_ptr failure = dispatcher_->failure();
+  dispatcher_.reset();
+  prepared_for_.reset();
+  if (failure) std::rethrow_exception(failure);
+}
+
+bool ColumnRefresh::RunRoundHere(Transaction& transaction, Monitor& monitor,
+                                 const Committer& commit_early) {
+  works_.clear();
+  for (const auto& [fragment, positions] : left_) works_.push_back({fragment, positions});
+  round_end_ = steady_clock::now() + (calls_python_ ? kPythonRound : kSqlRound);
+  auto compute = [&] {
+    transaction.store().threads().ForEach(
+        works_.size(), [&](size_t i) { ComputeFragment(transaction, works_[i], monitor); });
+  };
+  calls_python_ ? ComputeInBackground(transaction, compute, monitor, commit_early) : compute();
+  Publish(transaction, TakeResults());
+  left_.clear();
+  for (const FragmentWork& work : works_) {
+    if (!work.left.empty()) left_.push_back({work.fragment, work.left});
+  }
+  return !left_.empty();
 }
 
 void ColumnRefresh::ComputeInBackground(Transaction& transaction,
                                         const std::function<void()>& compute, Monitor& monitor,
-                                        const std::function<void(Transaction&)>& commit_early) {
+                                        const Committer& commit_early) {
   std::future<void> round = std::async(std::launch::async, compute);
   try {
     while (round.wait_for(kPollInterval) != std::future_status::ready) {
@@ -143,21 +268,21 @@ void ColumnRefresh::ComputeFragment(Transaction& transaction, FragmentWork& work
                                     Monitor& monitor) {
   auto has_time = [&] { return steady_clock::now() < round_end_ && !has_given_up(); };
   if (!has_time()) return;
-  Fields involved = outputs_;
-  for (const NamedField& input : outputs_.front()->Recipe().inputs)
-    involved.push_back(&compiled_for_->Get(input.id));
-  BatchQueue queue(work.left, work.fragment->Spans(involved));
+  BatchQueue queue(work.left,
+                   work.fragment->Spans(InvolvedFields(*prepared_for_, *outputs_.front())));
 
   ThreadBudget& threads = transaction.store().threads();
   for (bool goes_on = true; goes_on;) {
-    std::optional<uint32_t> python_rows = function_->BatchRows();
-    std::vector<Bitmap> wave = {queue.Take(python_rows)};
+    std::optional<uint32_t> wanted;
+    if (calls_python_) wanted = computer_->BatchRows();
+    std::vector<Bitmap> wave = {queue.Take(wanted)};
     // For SQL, a few scattered cells are not worth a thread.
-    int width = python_rows || wave[0].size() >= 1024 ? threads.available() : 1;
-    while (std::ssize(wave) < width && !queue.empty()) wave.push_back(queue.Take(python_rows));
+    int width = calls_python_ || wave[0].size() >= 1024 ? threads.available() : 1;
+    while (std::ssize(wave) < width && !queue.empty()) wave.push_back(queue.Take(wanted));
     threads.ForEach(wave.size(), [&](size_t i) {
-      BatchResults batch =
-          ComputeCells(transaction.store().reader(), *work.fragment, wave[i], monitor);
+      BatchResults batch = computer_->Compute(transaction.store().reader(), *work.fragment, wave[i],
+                                              row_timeout_, monitor);
+      NoteCalls(static_cast<int64_t>(batch.evaluated.size()), batch.evaluations_failed);
       std::scoped_lock lock(results_mutex_);
       work.left -= wave[i];
       work.results.Add(std::move(batch));
@@ -171,51 +296,6 @@ void ColumnRefresh::ComputeFragment(Transaction& transaction, FragmentWork& work
     lock.lock();
     written_.push_back(std::move(results));
   }
-}
-
-BatchResults ColumnRefresh::ComputeCells(const CellReader& reader, const Fragment& fragment,
-                                         const Bitmap& positions, Monitor& monitor) {
-  monitor.Check();
-  BatchResults computed{.positions = positions, .evaluated = positions};
-  Fields inputs;
-  for (const NamedField& named : outputs_.front()->Recipe().inputs) {
-    const Field& input = compiled_for_->Get(named.id);
-    inputs.push_back(&input);
-    Bitmap spoiled = computed.evaluated & fragment.States(input.id).failed;
-    for (uint32_t position : spoiled.Values()) {
-      computed.failures[position] = Concat("Its input \"", input.name, "\" failed.");
-    }
-    computed.evaluated -= spoiled;
-  }
-  if (computed.evaluated.empty()) return computed;
-
-  Batch arguments;
-  for (const Field* input : inputs) {
-    arguments.push_back(reader.Read(fragment, *input, computed.evaluated));
-  }
-  CellResults results =
-      function_->Compute(arguments, computed.evaluated.size(), row_timeout_, monitor);
-  if (retries_ == 0 && function_->BatchRows()) {
-    rows_called_ += results.values->length();
-    calls_failed_ += std::ssize(results.failures);
-  }
-  for (const Field* output : outputs_) computed.values.push_back(OutputOf(results.values, *output));
-  Bitmap was_fresh = computed.evaluated & fragment.States(field_).fresh;
-  if (results.failures.empty() && was_fresh.empty()) return computed;
-
-  Indices places = computed.evaluated.Values();
-  Indices failed;
-  for (auto& [row, message] : results.failures) {
-    computed.failures[places[row]] = std::move(message);
-    failed.push_back(places[row]);
-  }
-  for (size_t i = 0; i < outputs_.size() && !was_fresh.empty(); ++i) {
-    Indices changed = failed;
-    ArrayPtr old_values = reader.Read(fragment, *outputs_[i], computed.evaluated);
-    for (uint32_t row : Differences(old_values, computed.values[i])) changed.push_back(places[row]);
-    computed.unchanged[outputs_[i]->id] = was_fresh - Bitmap::Of(changed);
-  }
-  return computed;
 }
 
 std::vector<FragmentResults> ColumnRefresh::TakeResults() {

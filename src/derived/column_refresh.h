@@ -6,10 +6,12 @@
 #include <mutex>
 #include <optional>
 
-#include "derived/evaluator.h"
-#include "derived/fragment_results.h"
+#include "derived/cell_computer.h"
 
 namespace upwell {
+
+class Dispatcher;
+class RayPool;
 
 // Which cells a refresh computes, beside or instead of all the pending ones.
 struct CellChoice {
@@ -29,17 +31,16 @@ Bitmap AwaitingInput(const Fragment& fragment, const Schema& schema, const Field
 // published in a commit of its own.
 class ColumnRefresh {
  public:
-  ColumnRefresh(Evaluator& evaluator, ObjectId table, FieldId field, JobId job, CellChoice choice)
-      : evaluator_(evaluator),
-        table_(table),
-        field_(field),
-        job_(job),
-        choice_(std::move(choice)) {}
+  using Committer = std::function<void(Transaction&)>;
 
-  // Adds a round's results to the transaction. Returns whether there is more to do. While a slow
-  // batch holds the round up, what is ready goes into other transactions, given to `commit_early`.
-  bool Advance(Transaction& transaction, Monitor& monitor,
-               const std::function<void(Transaction&)>& commit_early);
+  ColumnRefresh(Evaluator& evaluator, RayPool& ray, ObjectId table, FieldId field, JobId job,
+                CellChoice choice);
+  ~ColumnRefresh();
+
+  // Adds a round's results to the transaction. Returns whether there is more to do. What is ready
+  // while a slow batch holds the round up, and all that is computed on Ray, goes into other
+  // transactions, given to `commit_early`.
+  bool Advance(Transaction& transaction, Monitor& monitor, const Committer& commit_early);
 
   int64_t rows_total() const { return rows_total_; }
   int64_t rows_done() const { return rows_done_; }
@@ -56,26 +57,40 @@ class ColumnRefresh {
   };
 
   void StartRetry(Monitor& monitor);
-  void FindWork(const CellReader& reader, const Snapshot& table);
+  void FindWork(Transaction& transaction, const Snapshot& table);
+  void Prepare(Transaction& transaction, const Snapshot& table);
+  void NoteCalls(int64_t rows, int64_t failed);
+
+  // Each returns whether there is more to do.
+  bool RunRoundHere(Transaction& transaction, Monitor& monitor, const Committer& commit_early);
+  bool RunRoundOnRay(Transaction& transaction, Monitor& monitor, const Committer& commit);
+
   void ComputeInBackground(Transaction& transaction, const std::function<void()>& compute,
-                           Monitor& monitor, const std::function<void(Transaction&)>& commit_early);
+                           Monitor& monitor, const Committer& commit_early);
   void ComputeFragment(Transaction& transaction, FragmentWork& work, Monitor& monitor);
-  BatchResults ComputeCells(const CellReader& reader, const Fragment& fragment,
-                            const Bitmap& positions, Monitor& monitor);
   std::vector<FragmentResults> TakeResults();
+  // Returns whether there were any.
+  bool CommitUnitsFromRay(Monitor& monitor, const Committer& commit);
+  void LeaveRay(Monitor& monitor, const Committer& commit);
   void Publish(Transaction& transaction, std::vector<FragmentResults> finished);
 
   Evaluator& evaluator_;
+  RayPool& ray_;
   ObjectId table_;
   FieldId field_;
   JobId job_;
   CellChoice choice_;
+  // What remains of the chosen cells, in the snapshot that `left_in_` pins. Null before a pass.
+  std::vector<FragmentRows> left_;
+  std::unique_ptr<Transaction> left_in_;
 
-  SchemaPtr compiled_for_;
-  std::unique_ptr<CellFunction> function_;
+  SchemaPtr prepared_for_;
   Fields outputs_;
+  // Such an expression is slow, and may succeed where it has failed.
+  bool calls_python_ = false;
+  std::optional<CellComputer> computer_;
   std::optional<Duration> row_timeout_;
-  double max_failed_fraction_ = 0;
+  std::atomic<double> max_failed_fraction_ = 0;
   std::chrono::steady_clock::time_point round_end_;
   std::vector<FragmentWork> works_;
   std::mutex results_mutex_;
@@ -88,8 +103,9 @@ class ColumnRefresh {
   std::atomic<int64_t> rows_called_ = 0;
   std::atomic<int64_t> calls_failed_ = 0;
   RowIdSet failed_rows_;
-  int retries_ = 0;
+  std::atomic<int> retries_ = 0;
   bool is_retry_next_ = false;
+  std::unique_ptr<Dispatcher> dispatcher_;  // Last, since its threads use the counts above.
 };
 
 }  // namespace upwell

@@ -24,9 +24,8 @@ class CellFunction {
   // `inputs` are in the order of Computation::inputs. Throws only if no row is to blame.
   virtual CellResults Compute(const Batch& inputs, uint32_t rows,
                               std::optional<Duration> row_timeout, Monitor& monitor) = 0;
-  // If it calls Python, how many rows are best given at once just now. Such a function is slow, and
-  // may succeed where it has failed.
-  virtual std::optional<uint32_t> BatchRows() const = 0;
+  // The most rows that are best given at once just now.
+  virtual uint32_t BatchRows() const = 0;
 };
 
 struct ViewOutcome {

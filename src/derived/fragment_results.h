@@ -14,6 +14,7 @@ struct BatchResults {
   Batch values;      // For each output.
   std::map<FieldId, Bitmap> unchanged;
   Failures failures;  // By position.
+  int64_t evaluations_failed = 0;
 };
 
 // What a refresh has computed for one fragment, and has yet to publish.

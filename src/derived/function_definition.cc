@@ -13,10 +13,22 @@ const std::string& FingerprintOf(const Object& function) {
   return function.options.at("fingerprint");
 }
 
+std::vector<ObjectPtr> FunctionsCalledBy(const Computation& computation) {
+  std::vector<ObjectPtr> functions = computation.pinned;
+  std::erase_if(functions,
+                [](const ObjectPtr& used) { return used->kind != ObjectKind::kFunction; });
+  return functions;
+}
+
 bool IsTrusted(Store& store, const std::string& fingerprint) {
   // Only this process's own settings count: a database cannot vouch for itself.
   return OptionReader(SettingSpecs(), store.config().overrides).Flag("functions.run_stored") ||
          store.functions().Of(fingerprint).is_registered;
+}
+
+bool IsFailureToLoad(const std::exception& error) {
+  const auto* known = dynamic_cast<const Error*>(&error);
+  return known != nullptr && known->sqlstate() == kCouldNotLoad;
 }
 
 std::vector<FunctionUse> ColumnsCalling(Transaction& transaction, const Object& function) {

@@ -22,12 +22,15 @@ struct FunctionDefinition {
     auto& spec = self.spec;
     return std::tie(spec.name, spec.parameter_types, spec.return_type, spec.code, spec.fingerprint,
                     spec.min_batch_rows, spec.max_batch_rows, spec.max_workers,
-                    spec.optional_parameters, self.version);
+                    spec.optional_parameters, spec.cpus, spec.gpus, self.version);
   }
 };
 
 // Without decoding the code, which may be large.
 const std::string& FingerprintOf(const Object& function);
+
+// The Python functions that the expression may call.
+std::vector<ObjectPtr> FunctionsCalledBy(const Computation& computation);
 
 // Whether this process may run the function when nobody has asked for it.
 bool IsTrusted(Store& store, const std::string& fingerprint);
@@ -35,6 +38,7 @@ bool IsTrusted(Store& store, const std::string& fingerprint);
 // The SQLSTATE of a JobFailedError for want of something that another process may have, such as a
 // function's imports or model.
 inline constexpr std::string_view kCouldNotLoad = "39000";
+bool IsFailureToLoad(const std::exception& error);
 
 struct FunctionUse {
   std::string column;  // With its table's full name.

@@ -1,24 +1,19 @@
 #include "derived/worker.h"
 
-#include <arrow/buffer.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <spawn.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <climits>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
-#include <span>
 #include <system_error>
 #include <utility>
 
 #include "base/text.h"
-#include "storage/arrays.h"
 #include "upwell/error.h"
 
 namespace upwell {
@@ -26,11 +21,6 @@ namespace {
 
 constexpr int kWorkerSocket = 3;
 constexpr int kWorkerLifeline = 4;
-constexpr int kPollMillis = 20;
-constexpr int kSocketBytes = 4 << 20;
-
-// A kind, then a little-endian length.
-using Header = std::array<char, 1 + sizeof(int64_t)>;
 
 void RequireStarted(int error, const std::string& python) {
   if (error == 0) return;
@@ -73,22 +63,26 @@ std::string DescribeExit(int status) {
 
 }  // namespace
 
-Worker::End::~End() { close(number); }
+std::vector<std::string> PythonCommand(std::string python, const std::string& module,
+                                       const std::vector<std::string>& arguments) {
+  if (python.empty()) {
+    const char* named = std::getenv("UPWELL_PYTHON_EXECUTABLE");
+    python = named != nullptr ? named : "python3";
+  }
+  std::vector<std::string> command = {std::move(python), "-P", "-m", "upwell." + module};
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  return command;
+}
 
 Worker::Worker(std::vector<std::string> command) : parent_(getpid()) {
   const std::string& python = command.front();
-  auto keep = [&](int result, const std::array<int, 2>& ends, End& theirs, End& ours) {
-    RequireStarted(result == 0 ? 0 : errno, python);
-    theirs.number = ends[0];
-    ours.number = ends[1];
-  };
   std::array<int, 2> ends{};
-  End socket;
-  keep(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), ends, socket, socket_);
-  for (int end : ends) setsockopt(end, SOL_SOCKET, SO_SNDBUF, &kSocketBytes, sizeof(int));
+  RequireStarted(pipe2(ends.data(), O_CLOEXEC) == 0 ? 0 : errno, python);
   End lifeline;
-  keep(pipe2(ends.data(), O_CLOEXEC), ends, lifeline, lifeline_);
-  RequireStarted(Spawn(command, socket.number, lifeline.number, process_), python);
+  lifeline.number = ends[0];
+  lifeline_.number = ends[1];
+  RequireStarted(Spawn(command, far_end_.number, lifeline.number, process_), python);
+  far_end_.Close();
 }
 
 Worker::~Worker() { Stop(); }
@@ -111,69 +105,10 @@ bool Worker::HasExited() const {
 
 bool Worker::IsWaiting() const { return getpid() == parent_ && !HasExited(); }
 
-template <typename Move>
-void Worker::Transfer(int64_t size, int16_t readiness, const Patience& patience, const Move& move) {
-  for (int64_t done = 0; done < size;) {
-    ssize_t moved = move(done);
-    if (moved > 0) {
-      done += moved;
-      continue;
-    }
-    bool is_open = moved < 0 && (errno == EAGAIN || errno == EINTR);
-    patience.monitor.Check();
-    if (patience.deadline && std::chrono::steady_clock::now() > *patience.deadline) {
-      throw WorkerLost("The call timed out: it took longer than row_timeout_seconds.");
-    }
-    pollfd wanted{socket_.number, readiness, 0};
-    if (is_open && (poll(&wanted, 1, kPollMillis) != 0 || !HasExited())) continue;
-    // An exiting Python closes its socket first. A moment's wait keeps its own exit status.
-    for (int pause = 0; pause < 250 && !HasExited(); ++pause) patience.monitor.Pause();
-    throw WorkerLost(DescribeExit(Stop()));
-  }
-}
-
-void Worker::Send(Kind kind, const arrow::BufferVector& pieces, const Patience& patience) {
-  Header header = {static_cast<char>(kind)};
-  std::vector<iovec> parts = {{header.data(), sizeof(header)}};
-  int64_t size = 0;
-  for (const std::shared_ptr<arrow::Buffer>& piece : pieces) {
-    size += piece->size();
-    // Sending does not write to it.
-    parts.push_back(
-        {const_cast<uint8_t*>(piece->data()), static_cast<size_t>(piece->size())});  // NOLINT
-  }
-  std::memcpy(&header[1], &size, sizeof(size));
-  std::span<iovec> left = parts;
-  Transfer(size + std::ssize(header), POLLOUT, patience, [&](int64_t /*done*/) {
-    msghdr message{.msg_iov = left.data(), .msg_iovlen = std::min<size_t>(left.size(), IOV_MAX)};
-    ssize_t sent = sendmsg(socket_.number, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
-    for (size_t rest = std::max<ssize_t>(sent, 0); rest > 0;) {
-      size_t count = std::min(rest, left[0].iov_len);
-      left[0] = {static_cast<char*>(left[0].iov_base) + count, left[0].iov_len - count};
-      if (left[0].iov_len == 0) left = left.subspan(1);
-      rest -= count;
-    }
-    return sent;
-  });
-}
-
-Worker::Frame Worker::Receive(const Patience& patience) {
-  auto read = [&](char* bytes, int64_t size) {
-    Transfer(size, POLLIN, patience, [&](int64_t done) {
-      return recv(socket_.number, bytes + done, size - done, MSG_DONTWAIT);
-    });
-  };
-  Header header{};
-  read(header.data(), sizeof(header));
-  Frame frame{Kind{header[0]}, nullptr};
-  if (frame.kind != Kind::kReady && frame.kind != Kind::kValues && frame.kind != Kind::kFailed) {
-    throw WorkerLost("The worker process sent something that is not a reply.");
-  }
-  int64_t size = 0;
-  std::memcpy(&size, &header[1], sizeof(size));
-  frame.bytes = Allocate(size);
-  read(frame.bytes->mutable_data_as<char>(), size);
-  return frame;
+std::string Worker::ExplainLoss(Monitor& monitor) {
+  // An exiting Python closes its socket first. A moment's wait keeps its own exit status.
+  for (int pause = 0; pause < 250 && !HasExited(); ++pause) monitor.Pause();
+  return DescribeExit(Stop());
 }
 
 }  // namespace upwell

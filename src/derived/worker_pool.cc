@@ -22,12 +22,6 @@ constexpr size_t kIdleWorkersPerThread = 4;
 // How much slower than its best a batch may be, before one of its rows is suspected of hanging.
 constexpr double kSlack = 4;
 
-std::string ChoosePython(std::string python) {
-  if (!python.empty()) return python;
-  const char* named = std::getenv("UPWELL_PYTHON_EXECUTABLE");
-  return named != nullptr ? named : "python3";
-}
-
 // Keeps the buffers written to it, and copies only the framing.
 class Pieces : public arrow::io::OutputStream {
  public:
@@ -138,9 +132,7 @@ class WorkerPool::Lease {
 
 WorkerPool::WorkerPool(Store& store, std::string python,
                        const std::vector<std::string>& module_folders)
-    : store_(store), command_{ChoosePython(std::move(python)), "-P", "-m", "upwell._worker"} {
-  command_.insert(command_.end(), module_folders.begin(), module_folders.end());
-}
+    : store_(store), command_(PythonCommand(std::move(python), "_worker", module_folders)) {}
 
 WorkerPool::Usage& WorkerPool::UsageOf(const FunctionSpec& function) {
   Usage fresh{BatchSizer(function.min_batch_rows, function.max_batch_rows)};

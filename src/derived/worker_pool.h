@@ -31,7 +31,6 @@ struct WorkerResults {
 // Runs Python functions in processes that it keeps warm. Thread-safe.
 class WorkerPool {
  public:
-  // Without `python`, it is the one that the environment names, or else python3.
   WorkerPool(Store& store, std::string python, const std::vector<std::string>& module_folders);
 
   // Throws JobFailedError if the function cannot be loaded.

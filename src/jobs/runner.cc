@@ -31,8 +31,7 @@ JobOutcome Runner::Run(JobRecord job, Monitor& monitor, const JobListener& liste
     registry_.Release(outcome.job, is_closing_ ? job_state::kQueued : job_state::kCanceled, "");
     if (!was_ended_elsewhere) throw;
   } catch (const std::exception& error) {
-    const auto* known = dynamic_cast<const Error*>(&error);
-    outcome.job.failed_to_load = known != nullptr && known->sqlstate() == kCouldNotLoad;
+    outcome.job.failed_to_load = IsFailureToLoad(error);
     registry_.Release(outcome.job, job_state::kFailed, error.what());
   }
   return outcome;
@@ -50,7 +49,7 @@ bool Runner::AwaitTurn(JobRecord& job, Monitor& monitor) {
 void Runner::Perform(JobOutcome& outcome, Monitor& monitor, const JobListener& listener) {
   JobRecord& job = outcome.job;
   auto request = FromBytes<JobRequest>(job.request);
-  TaskContext context{store_, evaluator_, registry_, monitor};
+  TaskContext context{store_, evaluator_, ray_, registry_, monitor};
   switch (job.target.kind) {
     case JobKind::kColumnRefresh:
       if (job.started_by == started_by::kManual) RunInputs(job, request, monitor, listener);

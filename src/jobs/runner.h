@@ -22,7 +22,8 @@ class Runner {
   // Told the id of each job that a call is busy with.
   using JobListener = std::function<void(JobId)>;
 
-  Runner(Store& store, Evaluator& evaluator) : store_(store), evaluator_(evaluator) {}
+  Runner(Store& store, Evaluator& evaluator, RayPool& ray)
+      : store_(store), evaluator_(evaluator), ray_(ray) {}
   ~Runner() { Close(); }
 
   Registry& registry() { return registry_; }
@@ -56,6 +57,7 @@ class Runner {
 
   Store& store_;
   Evaluator& evaluator_;
+  RayPool& ray_;
   Registry registry_{store_};
   std::function<void()> on_finish_;
   std::atomic<bool> is_closing_ = false;

@@ -23,7 +23,9 @@ void CommitWithJob(const TaskContext& context, Transaction& transaction, JobReco
   JobRecord saved = job;
   saved.state = state;
   if (transaction.objects().Find(job.target.table)) {
-    saved.version = Number(transaction.Table(job.target.table)->version);
+    // Its own early commits may be newer than this transaction's snapshot.
+    saved.version = std::max<std::optional<int64_t>>(
+        job.version, Number(transaction.Table(job.target.table)->version));
   }
   transaction.DoAtCommit([&](SqlConnection& sql, const std::vector<SnapshotPtr>& tables) {
     for (const SnapshotPtr& table : tables) {
@@ -75,7 +77,8 @@ void RewriteForErasure(const TaskContext& context, JobRecord& job) {
 
 void RefreshColumn(const TaskContext& context, JobRecord& job, const JobRequest& request) {
   const JobTarget& target = job.target;
-  ColumnRefresh refresh(context.evaluator, target.table, target.field, job.job_id(), request.cells);
+  ColumnRefresh refresh(context.evaluator, context.ray, target.table, target.field, job.job_id(),
+                        request.cells);
   int64_t done_before = job.rows_done;
   int64_t failed_before = job.rows_failed;
   while (!job.finished_at) {

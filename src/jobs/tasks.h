@@ -11,6 +11,7 @@ namespace upwell {
 struct TaskContext {
   Store& store;
   Evaluator& evaluator;
+  RayPool& ray;
   Registry& registry;
   Monitor& monitor;
 };

@@ -2,6 +2,7 @@
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -69,6 +70,8 @@ nb::object InstantToPython(std::optional<Instant> instant) {
   if (!instant) return nb::none();
   return ToPython(Timestamp{.micros = instant->time_since_epoch().count(), .with_time_zone = true});
 }
+
+nb::bytes ToBytes(const std::string& bytes) { return nb::bytes(bytes.data(), bytes.size()); }
 
 void DefineRecords(nb::module_& module) {
   nb::class_<Column>(module, "Column").def_ro("name", &Column::name).def_ro("type", &Column::type);
@@ -207,15 +210,16 @@ void DefineFunctions(nb::module_& module, nb::class_<PyConnection>& connection) 
       .def_rw("optional_parameters", &FunctionSpec::optional_parameters)
       .def_rw("return_type", &FunctionSpec::return_type)
       .def_prop_rw(
-          "code",
-          [](const FunctionSpec& spec) { return nb::bytes(spec.code.data(), spec.code.size()); },
+          "code", [](const FunctionSpec& spec) { return ToBytes(spec.code); },
           [](FunctionSpec& spec, const nb::bytes& code) {
             spec.code = {code.c_str(), code.size()};
           })
       .def_rw("fingerprint", &FunctionSpec::fingerprint)
       .def_rw("min_batch_rows", &FunctionSpec::min_batch_rows)
       .def_rw("max_batch_rows", &FunctionSpec::max_batch_rows)
-      .def_rw("max_workers", &FunctionSpec::max_workers);
+      .def_rw("max_workers", &FunctionSpec::max_workers)
+      .def_rw("cpus", &FunctionSpec::cpus)
+      .def_rw("gpus", &FunctionSpec::gpus);
 
   connection.def("create_function", [](PyConnection& self, const FunctionSpec& spec) {
     return Blocking([&] { return self->CreateFunction(spec); });
@@ -238,6 +242,44 @@ void DefineJobs(nb::class_<PyConnection>& connection) {
            });
 }
 
+void DefineRemote(nb::module_& module, nb::class_<PyConnection>& connection) {
+  using PyWorker = Owned<RemoteWorker>;
+  nb::class_<PyWorker>(module, "RemoteWorker")
+      .def("__init__",
+           [](PyWorker* self, const std::filesystem::path& python_executable,
+              const std::vector<std::filesystem::path>& python_path) {
+             new (self) PyWorker(std::in_place, python_executable.string(),
+                                 std::vector<std::string>(python_path.begin(), python_path.end()));
+           })
+      .def("answer", [](PyWorker& self, const nb::bytes& bytes) {
+        const std::string_view request(bytes.c_str(), bytes.size());
+        return ToBytes(Blocking([&] { return self->Answer(request); }));
+      });
+
+  using Part = TableParts::Part;
+  nb::class_<Part>(module, "TablePart")
+      .def_prop_ro("description", [](const Part& part) { return ToBytes(part.description); })
+      .def_ro("rows", &Part::rows)
+      .def_ro("size_bytes", &Part::bytes);
+  using PyParts = Owned<TableParts>;
+  nb::class_<PyParts>(module, "TableParts")
+      .def("take_parts", [](PyParts& self) { return std::exchange(self->parts, {}); })
+      .def("notices", [](PyParts& self) { return self->notices; });
+  connection.def("split_table", [](PyConnection& self, std::string_view table,
+                                   const std::vector<std::string>& columns, int64_t wanted_parts) {
+    return Blocking(
+        [&] { return PyParts(std::in_place, self->SplitTable(table, columns, wanted_parts)); });
+  });
+  module.def("read_table_part", [](const nb::bytes& bytes) {
+    const std::string_view description(bytes.c_str(), bytes.size());
+    std::vector<Batch> batches;
+    for (auto& batch : Blocking([&] { return ReadTablePart(description); })) {
+      batches.push_back({std::move(batch)});
+    }
+    return batches;
+  });
+}
+
 void DefineDatabase(nb::module_& module) {
   nb::class_<PyDatabase>(module, "Database", nb::is_weak_referenceable())
       .def("connect",
@@ -255,12 +297,14 @@ void DefineDatabase(nb::module_& module) {
   module.def("open_database", [](const std::filesystem::path& directory, bool scheduler,
                                  bool read_only, std::map<std::string, std::string> settings,
                                  const std::filesystem::path& python_executable,
-                                 const std::vector<std::filesystem::path>& python_path) {
+                                 const std::vector<std::filesystem::path>& python_path,
+                                 std::function<std::string()> ray_arguments) {
     const Options options{.scheduler = scheduler,
                           .read_only = read_only,
                           .settings = std::move(settings),
                           .python_executable = python_executable,
-                          .python_path = {python_path.begin(), python_path.end()}};
+                          .python_path = {python_path.begin(), python_path.end()},
+                          .ray_arguments = std::move(ray_arguments)};
     return Blocking([&] { return PyDatabase(std::in_place, directory, options); });
   });
 }
@@ -277,6 +321,7 @@ void DefineModule(nb::module_& module) {
   DefineDataTransfer(connection);
   DefineFunctions(module, connection);
   DefineJobs(connection);
+  DefineRemote(module, connection);
   DefineDatabase(module);
 
   module.def("version", &Version);

@@ -4,6 +4,7 @@
 
 #include <duckdb/common/local_file_system.hpp>
 
+#include "derived/remote/ray_pool.h"
 #include "sql/authority/functions.h"
 #include "sql/catalog/workspace_catalog.h"
 #include "sql/convert/column_builder.h"
@@ -42,11 +43,12 @@ Engine::Engine(const std::filesystem::path& directory, const Options& options) {
   config.widen = std::bind_front(&Engine::Convert, this);
   store_ = std::make_unique<Store>(std::move(config));
   workers_ = std::make_unique<WorkerPool>(*store_, options.python_executable, options.python_path);
+  ray_ = std::make_unique<RayPool>(*store_, options);
 
   dd::DBConfig duckdb_config;
   StartDuckDb(duckdb_config);
   evaluator_ = MakeEvaluator(*this);
-  runner_ = std::make_unique<Runner>(*store_, *evaluator_);
+  runner_ = std::make_unique<Runner>(*store_, *evaluator_, *ray_);
   if (!options.scheduler || options.read_only) return;
   scheduler_ = std::make_unique<Scheduler>(*store_, *runner_);
   store_->SetCommitListener([this] { scheduler_->Wake(); });
@@ -125,6 +127,7 @@ void Engine::Close() {
   scheduler_.reset();
   idle_clients_.clear();
   duckdb_.reset();
+  ray_.reset();
   workers_.reset();
   store_.reset();
 }

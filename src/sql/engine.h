@@ -24,6 +24,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   Store& store() const;
   Runner& runner() const { return *runner_; }
+  Evaluator& evaluator() const { return *evaluator_; }
   WorkerPool& workers() const { return *workers_; }
   // For what makes work possible without a commit.
   void WakeScheduler() const {
@@ -54,6 +55,7 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   std::unique_ptr<Store> store_;
   std::unique_ptr<WorkerPool> workers_;
+  std::unique_ptr<RayPool> ray_;
   std::unique_ptr<dd::DuckDB> duckdb_;
   std::unique_ptr<Evaluator> evaluator_;
   std::unique_ptr<Runner> runner_;

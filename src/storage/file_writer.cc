@@ -143,6 +143,11 @@ void FileWriter::Adopt(FileWriter& other) {
   SyncAllBut(kMaxUnsyncedFiles);
 }
 
+void FileWriter::Adopt(const DataFile& file) {
+  std::scoped_lock lock(mutex_);
+  if (!file.path.empty()) paths_.push_back(file.path);
+}
+
 void FileWriter::Sync() {
   SyncAllBut(0);
   std::scoped_lock lock(mutex_);

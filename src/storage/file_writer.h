@@ -40,6 +40,8 @@ class FileWriter {
 
   // Takes over the files that another writer has finished.
   void Adopt(FileWriter& other);
+  // The same for a file that another process has written and made durable.
+  void Adopt(const DataFile& file);
   // Makes the files written so far durable, with their names.
   void Sync();
   // For when a commit has landed, or may have.

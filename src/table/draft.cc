@@ -111,6 +111,21 @@ void Draft::Attach(FileId fragment, Overlay overlay) {
   Put(std::move(copy));
 }
 
+void Draft::Merge(const OverlayMerge& merge) {
+  const Fragment* held = current_->Find(merge.fragment);
+  auto is_there = [&](FileId part) { return held->HasOverlay(part); };
+  if (held == nullptr || !std::ranges::all_of(merge.parts, is_there)) return;
+  auto is_part = [&](const Overlay& overlay) {
+    return std::ranges::count(merge.parts, overlay.file->id) > 0;
+  };
+  Fragment copy = *held;
+  // In the place of its newest part, so that whatever has been written since stays above it.
+  *std::find_if(copy.overlays.rbegin(), copy.overlays.rend(), is_part) = merge.merged;
+  std::erase_if(copy.overlays, is_part);
+  Put(std::move(copy));
+  merges_.push_back(merge);
+}
+
 void Draft::SetStates(FileId fragment, FieldId field, const Bitmap& positions,
                       const CellStates& states) {
   Fragment copy = CopyOf(fragment);

@@ -24,6 +24,14 @@ enum class Operation {
 
 const char* OperationName(Operation operation);
 
+// An overlay that holds what some others of its fragment showed in the snapshot that it was made
+// from.
+struct OverlayMerge {
+  FileId fragment{};
+  std::vector<FileId> parts;
+  Overlay merged;
+};
+
 // A table as one transaction has changed it so far. Copying one is cheap, and is a savepoint.
 class Draft {
  public:
@@ -36,6 +44,8 @@ class Draft {
   Operation operation() const { return operation_; }
   // The computed cells that a refresh has settled.
   const std::map<FieldId, RowIdSet>& published() const { return published_; }
+  const std::vector<OverlayMerge>& merges() const { return merges_; }
+  bool merges_at_commit() const { return merges_at_commit_; }
 
   // Refresh and OPTIMIZE are not writers: they never make a user's statement fail.
   bool IsWriter() const { return operation_ < Operation::kRefresh; }
@@ -61,6 +71,10 @@ class Draft {
 
   // Changes to where it is held, which record nothing.
   void Attach(FileId fragment, Overlay overlay);
+  // Does nothing unless all the parts are still there.
+  void Merge(const OverlayMerge& merge);
+  // For a writer that has overlays merged elsewhere, so that its commits read and write no values.
+  void MergeNothingAtCommit() { merges_at_commit_ = false; }
   void SetStates(FileId fragment, FieldId field, const Bitmap& positions, const CellStates& states);
   void Remove(FileId fragment, const Bitmap& positions);
   // Puts the fragments before `successor` if the table has it, and otherwise at the end.
@@ -80,6 +94,8 @@ class Draft {
   Operation operation_;
   Change change_;
   std::map<FieldId, RowIdSet> published_;
+  std::vector<OverlayMerge> merges_;
+  bool merges_at_commit_ = true;
   RowId next_provisional_id_ = kFirstProvisionalRowId;
 };
 

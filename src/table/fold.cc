@@ -15,14 +15,6 @@ constexpr size_t kCrowdedOverlays = 64;
 
 int TierOf(uint64_t rows) { return (static_cast<int>(std::bit_width(rows)) - 1) / 3; }
 
-std::vector<FieldId> LiveFields(const Overlay& overlay, const Schema& schema) {
-  std::vector<FieldId> fields;
-  for (const StoredColumn& column : overlay.file->columns) {
-    if (schema.Find(column.field) != nullptr) fields.push_back(column.field);
-  }
-  return fields;
-}
-
 class Folder {
  public:
   Folder(Draft& draft, const TableFiles& files, FoldScope scope)
@@ -48,7 +40,7 @@ class Folder {
     if (scope_ == FoldScope::kEverything && TierOf(fragment.overlays.back().positions.size()) > 1) {
       DropHiddenOverlays(fragment);
     }
-    while (MergeFullTier(fragment)) {
+    while (draft_.merges_at_commit() && MergeFullTier(fragment)) {
     }
     if (fragment.overlays.size() != count) draft_.Put(std::move(fragment));
   }
@@ -70,22 +62,11 @@ class Folder {
     if (fragment.overlays.size() < kFanIn) return false;
     const Fragment* committed =
         scope_ == FoldScope::kUncommitted ? draft_.base()->Find(fragment.id()) : nullptr;
-    bool is_crowded = fragment.overlays.size() > kCrowdedOverlays;
-    std::map<std::pair<int, std::vector<FieldId>>, std::vector<Overlay>> tiers;
-    for (const Overlay& overlay : fragment.overlays) {
-      if (overlay.file->decoded_bytes > kFoldableBytes) continue;
-      if (committed != nullptr && committed->HasOverlay(overlay.file->id)) continue;
-      int tier = TierOf(overlay.positions.size());
-      bool mixes = is_crowded && overlay.file->path.empty();
-      tiers[{tier, mixes ? std::vector<FieldId>() : LiveFields(overlay, draft_.schema())}]
-          .push_back(overlay);
-    }
-    for (const auto& [key, overlays] : tiers) {
-      if (overlays.size() < kFanIn) continue;
-      Merge(fragment, overlays);
-      return true;
-    }
-    return false;
+    auto tiers = FullTiers(fragment, draft_.schema(), [&](const Overlay& overlay) {
+      return committed == nullptr || !committed->HasOverlay(overlay.file->id);
+    });
+    if (!tiers.empty()) Merge(fragment, tiers.front());
+    return !tiers.empty();
   }
 
   // The merged overlay holds current values, so it is right on top whatever lay between its parts.
@@ -148,6 +129,31 @@ class Folder {
 };
 
 }  // namespace
+
+std::vector<FieldId> LiveFields(const Overlay& overlay, const Schema& schema) {
+  std::vector<FieldId> fields;
+  for (const StoredColumn& column : overlay.file->columns) {
+    if (schema.Find(column.field) != nullptr) fields.push_back(column.field);
+  }
+  return fields;
+}
+
+std::vector<std::vector<Overlay>> FullTiers(const Fragment& fragment, const Schema& schema,
+                                            const std::function<bool(const Overlay&)>& may_merge) {
+  bool is_crowded = fragment.overlays.size() > kCrowdedOverlays;
+  std::map<std::pair<int, std::vector<FieldId>>, std::vector<Overlay>> tiers;
+  for (const Overlay& overlay : fragment.overlays) {
+    if (overlay.file->decoded_bytes > kFoldableBytes || !may_merge(overlay)) continue;
+    int tier = TierOf(overlay.positions.size());
+    bool mixes = is_crowded && overlay.file->path.empty();
+    tiers[{tier, mixes ? std::vector<FieldId>() : LiveFields(overlay, schema)}].push_back(overlay);
+  }
+  std::vector<std::vector<Overlay>> full;
+  for (auto& [key, overlays] : tiers) {
+    if (overlays.size() >= kFanIn) full.push_back(std::move(overlays));
+  }
+  return full;
+}
 
 void Fold(Draft& draft, const TableFiles& files, FoldScope scope) {
   Folder(draft, files, scope).Run();

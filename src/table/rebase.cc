@@ -25,6 +25,8 @@ class Rebaser {
     }
     if (theirs_.replaced) return next_;
     if (ours_.ChangesSchema()) next_.SetSchema(work_->schema);
+    if (!ours_.merges_at_commit()) next_.MergeNothingAtCommit();
+    for (const OverlayMerge& merge : ours_.merges()) next_.Merge(merge);
 
     for (const auto& [field, rows] : ours_.published()) kept_[field] = rows - Outdated(field, rows);
     for (const FragmentPtr& fragment : work_->fragments) {
@@ -58,10 +60,16 @@ class Rebaser {
     return outdated;
   }
 
+  bool IsMerged(const Overlay& overlay) const {
+    return std::ranges::any_of(ours_.merges(), [&](const OverlayMerge& merge) {
+      return merge.merged.file == overlay.file;
+    });
+  }
+
   // An overlay stays where its rows have stayed, and is written again where they have moved.
   void ReattachOverlays(const Fragment& before, const Fragment& after) {
     for (const Overlay& overlay : after.overlays) {
-      if (before.HasOverlay(overlay.file->id)) continue;
+      if (before.HasOverlay(overlay.file->id) || IsMerged(overlay)) continue;
       Bitmap wanted = overlay.positions - after.deleted;
       const Fragment* there = head_.Find(after.id());
       Bitmap staying = there == nullptr ? Bitmap() : wanted - there->deleted;

@@ -27,7 +27,11 @@ Transaction::Transaction(Store& store, const Transaction& other)
       pins_(other.pins_),
       state_(other.state_),
       files_(store.file_system(), state_.sequence),
-      work_{.objects = state_.objects} {}
+      work_{.objects = state_.objects} {
+  // The store may have forgotten these by now, and would have to replay them.
+  std::scoped_lock lock(other.loaded_mutex_);
+  loaded_ = other.loaded_;
+}
 
 ObjectPtr Transaction::Put(Object object) {
   store_.catalog().RequireWritable();

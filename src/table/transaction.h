@@ -88,7 +88,7 @@ class Transaction {
   FileWriter files_;
   Work work_;
   std::map<ObjectId, std::vector<ReadTest>> reads_;
-  std::mutex loaded_mutex_;
+  mutable std::mutex loaded_mutex_;
   std::map<ObjectId, SnapshotPtr> loaded_;
 };
 

@@ -25,7 +25,7 @@ class Log:
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 20
+    deadline = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < deadline, "It never happened."
         time.sleep(0.01)

@@ -65,3 +65,71 @@ def test_nothing_but_a_call_by_name_runs_an_unregistered_function(tmp_path):
                 db.sql(query).fetchall()
         assert calls.take() == []
         assert column(db, "SELECT f(4)") == [4]
+
+
+@pytest.mark.parametrize(
+    "resources",
+    [{"num_cpus": 0}, {"num_cpus": -1}, {"num_gpus": float("nan")}, {"num_gpus": 1.5}],
+)
+def test_resources_that_no_worker_could_have_are_refused(db, resources):
+    with pytest.raises(upwell.InvalidStatementError, match="must ask for"):
+        db.create_function(upwell.function(returns="BIGINT", **resources)(lambda x: x), "f")
+
+
+def test_the_local_executor_ignores_resources_and_never_imports_ray(run_python):
+    printed = run_python("""
+        import sys, upwell
+
+        @upwell.function(num_cpus=500, num_gpus=8)
+        def f(x: int) -> bool:
+            import sys
+            return "ray" in sys.modules
+
+        db = upwell.connect("db")
+        db.create_function(f)
+        db.sql("CREATE TABLE t AS SELECT 1 AS x; ALTER TABLE t ADD COLUMN y AS f(x)")
+        print(db.sql("REFRESH COLUMN y ON t; SELECT y FROM t").fetchall(), "ray" in sys.modules)
+    """)
+    assert printed == "[(False,)] False"
+
+
+def test_without_ray_its_executor_names_the_extra_and_sql_columns_still_refresh(
+    tmp_path, run_python, monkeypatch
+):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site" / "sitecustomize.py").write_text("import sys; sys.modules['ray'] = None")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    printed = run_python("""
+        import upwell
+
+        db = upwell.connect("db", settings={"executor": "ray"})
+        db.create_function(upwell.function(returns="BIGINT")(lambda x: x), "f")
+        t = db.create_table("t", {"x": [1]})
+        t.add_columns({"y": "f(x)", "z": "x + 1"})
+        assert t.refresh_column("z").rows_done == 1
+        for attempt in [lambda: t.refresh_column("y"), t.to_ray]:
+            try:
+                attempt()
+            except (upwell.JobFailedError, ImportError) as error:
+                print(error)
+    """)
+    assert printed.count("upwell[ray]") == 2
+
+
+def test_an_error_that_only_reads_like_a_failure_to_load_still_backs_off(db, tmp_path):
+    @upwell.function
+    def f(x: int) -> int:
+        if x > 0:
+            raise ValueError("Function f could not be loaded by anyone")
+        return x
+
+    numbers(db, 1)
+    db.create_function(f)
+    db.create_materialized_view(
+        "v", "SELECT f(x) FROM t", auto_refresh_enabled=True, auto_refresh_interval_seconds=1e-6
+    )
+    db.sql("UPDATE t SET x = 1")
+    for _ in range(8):
+        with pytest.raises(upwell.JobFailedError):
+            db.sql("REFRESH MATERIALIZED VIEW v")
+    assert "back-off" in column(db, "SELECT waiting_for FROM upwell.freshness")[0]

@@ -2,6 +2,8 @@
 
 #include <arrow/array.h>
 
+#include <atomic>
+#include <chrono>
 #include <duckdb/planner/expression/bound_operator_expression.hpp>
 
 #include "base/row_search.h"
@@ -9,7 +11,9 @@
 #include "sql/convert/column_view.h"
 #include "sql/convert/types.h"
 #include "sql/derive/python_function.h"
+#include "sql/engine.h"
 #include "sql/errors.h"
+#include "sql/plan/walk.h"
 
 namespace upwell::sql {
 namespace {
@@ -81,31 +85,39 @@ class CellProgram : public CellFunction {
     TakeOutCalls(expression_, nullptr);
     // A call inside TRY or a lambda stays in the expression, and looks for its monitor here.
     client_->UseMonitor(idle_monitor_);
+    NoteCallsIn(*expression_);
+    for (const Stage& stage : stages_) {
+      functions_.push_back(&stage.call.function());
+      may_skip_calls_ |= stage.guard != nullptr;
+      if (stage.guard) NoteCallsIn(*stage.guard);
+      for (const ExpressionPtr& argument : stage.arguments) NoteCallsIn(*argument);
+    }
   }
 
-  std::optional<uint32_t> BatchRows() const override {
-    std::optional<uint32_t> rows;
-    for (const Stage& stage : stages_) {
-      rows = std::min(rows.value_or(UINT32_MAX), stage.call.BatchRows());
+  uint32_t BatchRows() const override {
+    uint32_t rows = UINT32_MAX;
+    for (const FunctionSpec* function : functions_) {
+      rows = std::min(rows, client_->engine().workers().BatchRows(*function) * stretch_);
     }
     return rows;
   }
 
   CellResults Compute(const Batch& inputs, uint32_t rows, std::optional<Duration> row_timeout,
                       Monitor& monitor) override {
+    auto start = std::chrono::steady_clock::now();
     Work work{inputs, rows, row_timeout, monitor};
     ArrayPtr values = FromDuckDb([&] {
       for (const Stage& stage : stages_) work.columns.push_back(RunStage(stage, work));
       return Evaluate(*expression_, work);
     });
     if (!stages_.empty() && !work.failures.empty()) values = NullExcept(values, SoundRows(work));
+    if (may_skip_calls_) AdjustStretch(std::chrono::steady_clock::now() - start);
     return {values, std::move(work.failures)};
   }
 
  private:
   struct Stage {
     PythonCall call;
-    const FunctionSpec* function;
     ExpressionPtr guard;  // Null if every row makes the call.
     Expressions arguments;
   };
@@ -116,6 +128,22 @@ class CellProgram : public CellFunction {
     Monitor& monitor;
     Failures failures;
   };
+
+  void NoteCallsIn(const dd::Expression& expression) {
+    ForEachCall(expression, [&](const dd::Expression& call) {
+      if (const FunctionSpec* function = PythonCall::CalledBy(call)) {
+        functions_.push_back(function);
+        may_skip_calls_ = true;
+      }
+    });
+  }
+
+  // A function that few rows reach sees only small batches, and so never asks for larger ones.
+  void AdjustStretch(std::chrono::steady_clock::duration taken) {
+    constexpr uint32_t kMaxStretch = 256;
+    if (taken < std::chrono::milliseconds(25)) stretch_ = std::min(2 * stretch_, kMaxStretch);
+    if (taken > std::chrono::milliseconds(500)) stretch_ = 1;
+  }
 
   void TakeOutCalls(ExpressionPtr& slot, const ExpressionPtr& guard) {
     ExpressionPtr rest = guard ? guard->Copy() : nullptr;
@@ -147,12 +175,12 @@ class CellProgram : public CellFunction {
 
   // Returns the column that will hold the results.
   size_t AddStage(const dd::BoundFunctionExpression& call, ExpressionPtr guard) {
-    Stage stage{PythonCall(client_->context(), call), PythonCall::CalledBy(call), std::move(guard)};
+    Stage stage{PythonCall(client_->context(), call), std::move(guard)};
     for (const ExpressionPtr& argument : call.GetChildren()) {
       stage.arguments.push_back(argument->Copy());
     }
     auto twin = std::ranges::find_if(stages_, [&](const Stage& earlier) {
-      return earlier.function->fingerprint == stage.function->fingerprint &&
+      return earlier.call.function().fingerprint == stage.call.function().fingerprint &&
              dd::Expression::ListEquals(earlier.arguments, stage.arguments) &&
              (!earlier.guard || dd::Expression::Equals(earlier.guard, stage.guard));
     });
@@ -215,6 +243,9 @@ class CellProgram : public CellFunction {
   ExpressionPtr expression_;
   Types types_;  // Of the inputs, and then of each stage's results.
   std::vector<Stage> stages_;
+  std::vector<const FunctionSpec*> functions_;
+  bool may_skip_calls_ = false;
+  std::atomic<uint32_t> stretch_ = 1;  // Rows in a batch, for each that its functions ask for.
 };
 
 }  // namespace

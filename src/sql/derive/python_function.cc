@@ -120,8 +120,6 @@ bool PythonCall::IsIn(const dd::Expression& expression) {
   return is_in;
 }
 
-uint32_t PythonCall::BatchRows() const { return engine_.workers().BatchRows(*function_); }
-
 CellResults PythonCall::Run(const Batch& arguments, uint32_t rows,
                             std::optional<Duration> row_timeout, Monitor& monitor) const {
   arrow::FieldVector fields;

@@ -20,7 +20,6 @@ class PythonCall {
   static bool IsIn(const dd::Expression& expression);
 
   const FunctionSpec& function() const { return *function_; }
-  uint32_t BatchRows() const;
   // Takes and gives arrays in their stored form. The values of rows that failed mean nothing.
   CellResults Run(const Batch& arguments, uint32_t rows, std::optional<Duration> row_timeout,
                   Monitor& monitor) const;

@@ -146,9 +146,7 @@ const Field* TableScan::UnhandledComputed(dd::column_t column) const {
 }
 
 void TableScan::GiveNotice(const Field& field) const {
-  notices->Add(Concat("Column \"", field.name, "\" of ", entry.object().name.ToString(),
-                      " has pending or failed cells, which read as NULL. REFRESH COLUMN computes "
-                      "the pending ones."));
+  notices->Add(MissingCellsNotice(entry.object(), field));
 }
 
 uint64_t TableScan::RowCount() const {
@@ -164,6 +162,12 @@ bool HasMissingCells(const Fragment& fragment, const Field& field, Span span) {
          ((fresh & Bitmap::Range(span.begin, span.end)) |
           (fragment.deleted & Bitmap::Range(span.begin, span.end)))
                  .size() < span.size();
+}
+
+std::string MissingCellsNotice(const Object& table, const Field& field) {
+  return Concat("Column \"", field.name, "\" of ", table.name.ToString(),
+                " has pending or failed cells, which read as NULL. REFRESH COLUMN computes the "
+                "pending ones.");
 }
 
 dd::TableFunction TableScanFunction() {

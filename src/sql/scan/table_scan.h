@@ -41,6 +41,7 @@ struct TableScan : dd::FunctionData {
 
 // Whether the field is computed, and a live cell of the span is pending or failed.
 bool HasMissingCells(const Fragment& fragment, const Field& field, Span span);
+std::string MissingCellsNotice(const Object& table, const Field& field);
 
 dd::TableFunction TableScanFunction();
 
