@@ -38,7 +38,7 @@ def read_table(connection: Connection, table: str, columns: Sequence[str] | None
 
 
 class UpwellDatasource(Datasource):
-    """Holds the version against VACUUM, for as long as some Dataset in this process refers to it."""
+    """Holds the version against VACUUM, while some Dataset in this process refers to it."""
 
     def __init__(self, split: _native.TableParts, schema: pa.Schema) -> None:
         super().__init__()

@@ -12,10 +12,10 @@ def require_ray() -> None:
 
 
 def init_arguments() -> str:
-    """Return, as JSON, the arguments of a `ray.init()` that joins this process's cluster, if any."""
+    """Return, as JSON, the arguments of a `ray.init()` that joins this process's cluster."""
     ray = sys.modules.get("ray")
     # Another thread may be importing it.
-    if not getattr(ray, "is_initialized", bool)() or ray is None:
+    if ray is None or not hasattr(ray, "get_runtime_context") or not ray.is_initialized():
         return "{}"
     context = ray.get_runtime_context()
     return json.dumps({"address": context.gcs_address, "runtime_env": context.runtime_env})
