@@ -14,6 +14,7 @@ struct TaskContext {
   RayPool& ray;
   Registry& registry;
   Monitor& monitor;
+  std::string author;
 };
 
 // Each leaves the job finished, in the registry and in `job`, or throws.
