@@ -109,7 +109,10 @@ bool ColumnRefresh::Advance(Transaction& transaction, Monitor& monitor,
   if (has_given_up()) return false;
   is_retry_next_ = !has_more && calls_failed_ > 0 && !failed_rows_.empty() &&
                    retries_ < std::ssize(kRetryDelays);
-  return has_more || is_retry_next_;
+  if (has_more || is_retry_next_) return true;
+  // Before the job is seen to end, so that the next one finds its workers warm.
+  dispatcher_.reset();
+  return false;
 }
 
 void ColumnRefresh::StartRetry(Monitor& monitor) {

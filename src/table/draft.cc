@@ -119,8 +119,12 @@ void Draft::Merge(const OverlayMerge& merge) {
     return std::ranges::count(merge.parts, overlay.file->id) > 0;
   };
   Fragment copy = *held;
-  // In the place of its newest part, so that whatever has been written since stays above it.
-  *std::find_if(copy.overlays.rbegin(), copy.overlays.rend(), is_part) = merge.merged;
+  auto after_parts = std::find_if(copy.overlays.rbegin(), copy.overlays.rend(), is_part).base();
+  bool is_covered = std::any_of(after_parts, copy.overlays.end(), [&](const Overlay& later) {
+    return later.positions.Intersects(merge.merged.positions);
+  });
+  // What has been written since must stay above it. Otherwise it goes on top, for a shorter delta.
+  copy.overlays.insert(is_covered ? after_parts : copy.overlays.end(), merge.merged);
   std::erase_if(copy.overlays, is_part);
   Put(std::move(copy));
   merges_.push_back(merge);

@@ -2,6 +2,7 @@
 
 #include <arrow/buffer.h>
 
+#include <future>
 #include <locale>
 #include <sstream>
 
@@ -38,7 +39,9 @@ RayDriver::RayDriver(const Options& options)
       get_arguments_(options.ray_arguments) {}
 
 std::unique_ptr<Channel> RayDriver::Open(Monitor& monitor) {
-  std::string arguments = get_arguments_ ? get_arguments_() : "{}";
+  // On another thread, since Python would run its signal handlers in a call on the main one.
+  std::string arguments =
+      get_arguments_ ? std::async(std::launch::async, std::cref(get_arguments_)).get() : "{}";
   std::scoped_lock lock(mutex_);
   if (!process_ || !process_->IsWaiting() || arguments != arguments_) {
     process_.reset();
