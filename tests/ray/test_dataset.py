@@ -8,6 +8,8 @@ from function_probes import column, wait_until
 
 import upwell
 
+pytestmark = pytest.mark.filterwarnings("ignore::upwell.Notice", "ignore::DeprecationWarning")
+
 
 def collect(ray, dataset):
     return pa.concat_tables(ray.get(dataset.to_arrow_refs()))

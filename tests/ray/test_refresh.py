@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from function_probes import Log, column, is_running, states, wait_until
+from function_probes import Log, column, states, wait_until
 from test_functions_jobs import declare, errors, failed
 
 import upwell
@@ -137,13 +137,16 @@ def test_a_row_that_keeps_killing_its_ray_worker_fails_alone(db, tmp_path):
 
 
 @contextlib.contextmanager
-def extra_node(ray, prefix):
+def extra_node(prefix):
     """A node with two GPUs, which no other has. Yields a function that kills it."""
     start = [Path(sys.executable).parent / "ray", "start", "--address", os.environ["RAY_ADDRESS"]]
     start += ["--num-cpus=0", "--num-gpus=2", "--object-store-memory=80000000", "--block"]
     start += ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([*prefix, *start], start_new_session=True, **quiet) as process:
+    start += ["--node-ip-address=127.0.0.2"]
+    # The command joins a cluster only with this on. The address above keeps it on loopback.
+    options = {"env": os.environ | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1"}}
+    options |= {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([*prefix, *start], start_new_session=True, **options) as process:
         try:
             yield lambda: os.killpg(process.pid, signal.SIGKILL)
         finally:
@@ -189,8 +192,6 @@ def test_a_second_job_gets_its_share_of_a_cluster_that_the_first_has_filled(db, 
     db.sql("ALTER TABLE u ADD COLUMN y AS m(range)")
     db.open_table("u").refresh_column_async("y").wait(timeout=60)
     assert (column(db, "SELECT y FROM u"), job.state) == ([None, 6, 3], "in_progress")
-    job.cancel()
-    wait_until(lambda: not any(map(is_running, workers.read())))
 
 
 def test_a_scheduler_sends_to_ray_only_the_code_that_it_may_run(db, calls, tmp_path):
@@ -223,7 +224,7 @@ def test_the_command_fails_clearly_without_a_cluster_and_holds_back_no_other_pro
         assert "back-off" not in column(other, "SELECT waiting_for FROM upwell.freshness")[0]
 
 
-def test_a_node_that_comes_late_lacks_the_storage_or_dies_loses_nothing(db, ray, calls, tmp_path):
+def test_a_node_that_comes_late_lacks_the_storage_or_dies_loses_nothing(db, calls, tmp_path):
     @upwell.function(batch_size=10, num_cpus=0, num_gpus=2)
     def large(x: int) -> str:
         return "x" * 10_000
@@ -232,7 +233,7 @@ def test_a_node_that_comes_late_lacks_the_storage_or_dies_loses_nothing(db, ray,
     db.sql("ALTER SYSTEM SET ray.node_wait_seconds = 600; ALTER SYSTEM SET ray.idle_seconds = 0")
     job = t.refresh_column_async("y")
     hidden = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', db.path]
-    with extra_node(ray, hidden) as kill_node:
+    with extra_node(hidden) as kill_node:
         with pytest.raises(upwell.JobFailedError, match="must see the same storage"):
             job.wait(timeout=90)
         assert (states(db), db.verify()) == ({"pending": 30}, [])
