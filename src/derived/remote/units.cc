@@ -13,7 +13,7 @@ constexpr std::string_view kRelease = UPWELL_VERSION;
 
 }  // namespace
 
-std::string StorageOf(const Store& store) { return store.config().directory / "data"; }
+std::string StorageOf(const Store& store) { return store.storage().ToString(); }
 
 Assignment Assignment::For(const Store& store, const Snapshot& table, const Field& field) {
   auto schema = std::make_shared<Schema>();

@@ -6,6 +6,7 @@
 #include "sql/errors.h"
 #include "sql/session.h"
 #include "sql/statements/objects.h"
+#include "storage/storage_uri.h"
 
 namespace upwell::sql {
 namespace {
@@ -25,7 +26,7 @@ ScratchDatabase::ScratchDatabase(const std::string& storage, Options options) {
   options.scheduler = false;
   // A node has many workers, and each reads through its inputs once.
   options.settings = {{"threads", "1"}, {"cache_bytes", "128MiB"}};
-  options.file_system = LocalFileSystem(storage);
+  options.file_system = OpenStorage(StorageUri::Parse(storage));
   directory_ = MakeTemporaryDirectory();
   try {
     engine_ = FromDuckDb([&] { return std::make_shared<Engine>(directory_, options); });
