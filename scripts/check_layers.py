@@ -21,6 +21,7 @@ BASE_HEADERS = [
     "options.h",
     "postgres.h",
     "statement.h",
+    "table_parts.h",
     "user.h",
     "value.h",
 ]

@@ -31,7 +31,6 @@ struct WorkerResults {
 // Runs Python functions in processes that it keeps warm. Thread-safe.
 class WorkerPool {
  public:
-  // Without `python`, it is the one that the environment names, or else python3.
   WorkerPool(Store& store, std::string python, const std::vector<std::string>& module_folders);
 
   // Throws JobFailedError if the function cannot be loaded.
@@ -55,7 +54,9 @@ class WorkerPool {
   Usage& UsageOf(const FunctionSpec& function);
   std::unique_ptr<Worker> Load(const WorkerCall& call);
   [[noreturn]] void FailToLoad(const FunctionSpec& function, const std::string& reason);
-  void CallOnRows(const WorkerCall& call, int64_t begin, int64_t rows, WorkerResults& results);
+  // Adds to the results, or else returns how the worker was lost.
+  std::optional<std::string> TryRows(const WorkerCall& call, int64_t begin, int64_t rows,
+                                     WorkerResults& results);
   Worker::Frame Exchange(const WorkerCall& call, const arrow::RecordBatch& arguments);
 
   Store& store_;

@@ -111,6 +111,25 @@ void Draft::Attach(FileId fragment, Overlay overlay) {
   Put(std::move(copy));
 }
 
+void Draft::Merge(const OverlayMerge& merge) {
+  const Fragment* held = current_->Find(merge.fragment);
+  auto is_there = [&](FileId part) { return held->HasOverlay(part); };
+  if (held == nullptr || !std::ranges::all_of(merge.parts, is_there)) return;
+  auto is_part = [&](const Overlay& overlay) {
+    return std::ranges::count(merge.parts, overlay.file->id) > 0;
+  };
+  Fragment copy = *held;
+  auto after_parts = std::find_if(copy.overlays.rbegin(), copy.overlays.rend(), is_part).base();
+  bool is_covered = std::any_of(after_parts, copy.overlays.end(), [&](const Overlay& later) {
+    return later.positions.Intersects(merge.merged.positions);
+  });
+  // What has been written since must stay above it. Otherwise it goes on top, for a shorter delta.
+  copy.overlays.insert(is_covered ? after_parts : copy.overlays.end(), merge.merged);
+  std::erase_if(copy.overlays, is_part);
+  Put(std::move(copy));
+  merges_.push_back(merge);
+}
+
 void Draft::SetStates(FileId fragment, FieldId field, const Bitmap& positions,
                       const CellStates& states) {
   Fragment copy = CopyOf(fragment);

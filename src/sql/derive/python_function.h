@@ -19,7 +19,7 @@ class PythonCall {
   // Whether it or any part of it is.
   static bool IsIn(const dd::Expression& expression);
 
-  uint32_t BatchRows() const;
+  const FunctionSpec& function() const { return *function_; }
   // Takes and gives arrays in their stored form. The values of rows that failed mean nothing.
   CellResults Run(const Batch& arguments, uint32_t rows, std::optional<Duration> row_timeout,
                   Monitor& monitor) const;
