@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import io
+import mmap
 import os
 import select
 import signal
@@ -17,6 +18,7 @@ import pyarrow as pa
 
 _CHANNEL_DESCRIPTOR = 3
 _LIFELINE_DESCRIPTOR = 4
+_MAILBOX_DESCRIPTOR = 5
 _HEADER = struct.Struct("<cQ")
 
 
@@ -34,9 +36,12 @@ class Channel:
         # Joins small writes, and passes large ones through.
         self._writer = io.BufferedWriter(io.FileIO(descriptor, "w", closefd=False))
 
+    def receive_header(self) -> tuple[bytes, int]:
+        return _HEADER.unpack(self.read(_HEADER.size))
+
     def receive_any(self) -> tuple[bytes, pa.Buffer]:
-        kind, size = _HEADER.unpack(self._read(_HEADER.size))
-        return kind, self._read(size)
+        kind, size = self.receive_header()
+        return kind, self.read(size)
 
     def receive(self, expected_kind: bytes) -> pa.Buffer:
         kind, contents = self.receive_any()
@@ -55,13 +60,16 @@ class Channel:
         self._writer.writelines(pieces)
         self._writer.flush()
 
+    def send_header(self, kind: bytes, size: int) -> None:
+        self.socket.sendall(_HEADER.pack(kind, size))
+
     def close(self) -> None:
         """Close it. Sending then raises ValueError, on any thread."""
         with contextlib.suppress(ConnectionError):
             self._writer.close()
         self.socket.close()
 
-    def _read(self, size: int) -> pa.Buffer:
+    def read(self, size: int) -> pa.Buffer:
         # Not reused, since the function may keep the arrays that point into it.
         buffer = pa.allocate_buffer(size)
         unfilled = memoryview(buffer)
@@ -71,6 +79,48 @@ class Channel:
                 raise EngineGoneError
             unfilled = unfilled[count:]
         return buffer
+
+
+class Mailbox:
+    """Takes calls and returns values through shared memory where it can, which saves copies."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        memory = memoryview(mmap.mmap(_MAILBOX_DESCRIPTOR, 0))
+        os.close(_MAILBOX_DESCRIPTOR)
+        half = len(memory) // 2
+        self._calls, self._values = memory[:half].toreadonly(), memory[half:]
+        self._lent = self._calls[:0]
+
+    def receive_call(self) -> pa.Buffer:
+        kind, size = self._channel.receive_header()
+        if kind != b"c":
+            return self._channel.read(size)
+        self._lent = self._calls[:size]
+        return pa.py_buffer(self._lent)
+
+    def send_values(self, pieces: list[Any]) -> None:
+        """Send the pieces, and empty the list, since they may be parts of the call."""
+        if sum(map(len, pieces)) > len(self._values):
+            self._channel.send(b"V", pieces)
+            return
+        size = _copy(pieces, self._values)
+        pieces.clear()
+        try:
+            self._lent.release()
+        except BufferError:
+            # The function has kept its arguments, so the engine must not write over them.
+            self._channel.send(b"V", [self._values[:size]])
+        else:
+            self._channel.send_header(b"v", size)
+
+
+def _copy(pieces: list[Any], memory: memoryview) -> int:
+    end = 0
+    for piece in pieces:
+        start, end = end, end + len(piece)
+        memory[start:end] = memoryview(piece).cast("B")
+    return end
 
 
 def join_engine() -> Channel:

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from ._calls import Caller, Outcome, format_traceback
-from ._channel import Channel, EngineGoneError, join_engine
+from ._channel import Channel, EngineGoneError, Mailbox, join_engine
 
 # Threads only cost time where nothing is compressed.
 _READ_OPTIONS = pa.ipc.IpcReadOptions(use_threads=False)
@@ -36,6 +36,10 @@ def _load(code: pa.Buffer, result_type: pa.DataType) -> Caller:
     return Caller(pickle.load(stream), result_type)
 
 
+def _decode(call: pa.Buffer) -> pa.RecordBatch:
+    return pa.ipc.open_stream(call, options=_READ_OPTIONS).read_next_batch()
+
+
 def _encode(outcome: Outcome, result_field: pa.Field) -> _Pieces:
     fields, columns = [result_field], [outcome.values]
     if outcome.failures:
@@ -50,14 +54,14 @@ def _encode(outcome: Outcome, result_field: pa.Field) -> _Pieces:
 
 
 def _serve(channel: Channel) -> None:
+    mailbox = Mailbox(channel)
     code = channel.receive(b"L")
     result_field = pa.ipc.read_schema(channel.receive(b"T")).field(0)
     caller = _load(code, result_field.type)
     del code
     channel.send(b"R", [])
     while True:
-        batch = pa.ipc.open_stream(channel.receive(b"C"), options=_READ_OPTIONS).read_next_batch()
-        channel.send(b"V", _encode(caller.run(batch), result_field))
+        mailbox.send_values(_encode(caller.run(_decode(mailbox.receive_call())), result_field))
 
 
 def main() -> None:

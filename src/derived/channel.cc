@@ -71,15 +71,23 @@ void Channel::Send(Kind kind, const arrow::BufferVector& pieces, const Patience&
   Header header = {static_cast<char>(kind)};
   std::vector<iovec> parts = {{header.data(), sizeof(header)}};
   int64_t size = 0;
+  for (const std::shared_ptr<arrow::Buffer>& piece : pieces) size += piece->size();
+  bool by_mailbox = kind == Kind::kCall && std::exchange(is_mailbox_free_, false) &&
+                    size <= std::ssize(mailbox_) / 2;
+  if (by_mailbox) header[0] = static_cast<char>(Kind::kCallByMailbox);
+  uint8_t* next = mailbox_.data();
   for (const std::shared_ptr<arrow::Buffer>& piece : pieces) {
-    size += piece->size();
-    // Sending does not write to it.
-    parts.push_back(
-        {const_cast<uint8_t*>(piece->data()), static_cast<size_t>(piece->size())});  // NOLINT
+    if (by_mailbox) {
+      next = std::copy_n(piece->data(), piece->size(), next);
+    } else {
+      // Sending does not write to it.
+      parts.push_back(
+          {const_cast<uint8_t*>(piece->data()), static_cast<size_t>(piece->size())});  // NOLINT
+    }
   }
   std::memcpy(&header[1], &size, sizeof(size));
   std::span<iovec> left = parts;
-  Transfer(size + std::ssize(header), POLLOUT, patience, [&](int64_t /*done*/) {
+  Transfer((by_mailbox ? 0 : size) + std::ssize(header), POLLOUT, patience, [&](int64_t /*done*/) {
     msghdr message{.msg_iov = left.data(), .msg_iovlen = std::min<size_t>(left.size(), IOV_MAX)};
     ssize_t sent = sendmsg(socket_.number, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
     for (size_t rest = std::max<ssize_t>(sent, 0); rest > 0;) {
@@ -101,11 +109,18 @@ Channel::Frame Channel::Receive(const Patience& patience) {
   Header header{};
   read(header.data(), sizeof(header));
   Frame frame{Kind{header[0]}, nullptr};
+  int64_t size = 0;
+  std::memcpy(&size, &header[1], sizeof(size));
+  std::span<uint8_t> values = mailbox_.subspan(mailbox_.size() / 2);
+  if (frame.kind == Kind::kValuesByMailbox && size > 0 && size <= std::ssize(values)) {
+    frame = {Kind::kValues, Allocate(size)};
+    std::copy_n(values.data(), size, frame.bytes->mutable_data());
+    is_mailbox_free_ = true;
+    return frame;
+  }
   if (frame.kind != Kind::kReady && frame.kind != Kind::kValues && frame.kind != Kind::kFailed) {
     throw WorkerLost("The worker process sent something that is not a reply.");
   }
-  int64_t size = 0;
-  std::memcpy(&size, &header[1], sizeof(size));
   frame.bytes = Allocate(size);
   read(frame.bytes->mutable_data_as<char>(), size);
   return frame;

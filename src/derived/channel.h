@@ -5,6 +5,7 @@
 #include <chrono>
 #include <memory>
 #include <optional>
+#include <span>
 #include <stdexcept>
 #include <string>
 
@@ -31,6 +32,9 @@ class Channel {
     kReady = 'R',
     kValues = 'V',
     kFailed = 'F',
+    // The same as the capitals, with the bytes in the mailbox.
+    kCallByMailbox = 'c',
+    kValuesByMailbox = 'v',
   };
   struct Frame {
     Kind kind;
@@ -69,12 +73,16 @@ class Channel {
   virtual std::string ExplainLoss(Monitor& monitor);
 
   End far_end_;  // Until it is given away.
+  // Memory shared with the far end, if any. Calls go in its first half, and values in the second.
+  std::span<uint8_t> mailbox_;
 
  private:
   template <typename Move>
   void Transfer(int64_t size, int16_t readiness, const Patience& patience, const Move& move);
 
   End socket_;
+  // Only a reply by mailbox says that the far end has let go of the last call.
+  bool is_mailbox_free_ = false;
 };
 
 }  // namespace upwell

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,8 +20,8 @@
 namespace upwell {
 namespace {
 
-constexpr int kWorkerSocket = 3;
-constexpr int kWorkerLifeline = 4;
+constexpr int kFirstPassedDescriptor = 3;
+constexpr size_t kMailboxBytes = 8 << 20;
 
 void RequireStarted(int error, const std::string& python) {
   if (error == 0) return;
@@ -29,15 +30,17 @@ void RequireStarted(int error, const std::string& python) {
                               ". Set UPWELL_PYTHON_EXECUTABLE to a Python that has upwell."));
 }
 
-int Spawn(std::vector<std::string>& command, int socket, int lifeline, pid_t& process) {
+int Spawn(std::vector<std::string>& command, const std::vector<int>& passed, pid_t& process) {
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  // By way of a free number, since either end may have the number that the other is to get.
-  int spare = std::max({socket, lifeline, kWorkerLifeline}) + 1;
-  posix_spawn_file_actions_adddup2(&files, lifeline, spare);
-  posix_spawn_file_actions_adddup2(&files, socket, kWorkerSocket);
-  posix_spawn_file_actions_adddup2(&files, spare, kWorkerLifeline);
-  posix_spawn_file_actions_addclose(&files, spare);
+  // By way of free numbers, since one may have the number that another is to get.
+  int count = static_cast<int>(passed.size());
+  int spare = std::max(std::ranges::max(passed) + 1, kFirstPassedDescriptor + count);
+  for (int i = 0; i < count; ++i) posix_spawn_file_actions_adddup2(&files, passed[i], spare + i);
+  for (int i = 0; i < count; ++i) {
+    posix_spawn_file_actions_adddup2(&files, spare + i, kFirstPassedDescriptor + i);
+    posix_spawn_file_actions_addclose(&files, spare + i);
+  }
   posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   // In a group of its own it misses the terminal's Ctrl-C, and its children can be ended with it.
   posix_spawnattr_t attributes;
@@ -81,7 +84,16 @@ Worker::Worker(std::vector<std::string> command) : parent_(getpid()) {
   End lifeline;
   lifeline.number = ends[0];
   lifeline_.number = ends[1];
-  RequireStarted(Spawn(command, far_end_.number, lifeline.number, process_), python);
+  End memory;
+  memory.number = memfd_create("upwell-mailbox", MFD_CLOEXEC);
+  RequireStarted(memory.number >= 0 && ftruncate(memory.number, kMailboxBytes) == 0 ? 0 : errno,
+                 python);
+  void* mapped = mmap(nullptr, kMailboxBytes, PROT_READ | PROT_WRITE, MAP_SHARED, memory.number, 0);
+  RequireStarted(mapped == MAP_FAILED ? errno : 0, python);
+  mapping_ = {mapped, [](void* bytes) { munmap(bytes, kMailboxBytes); }};
+  mailbox_ = {static_cast<uint8_t*>(mapped), kMailboxBytes};
+  RequireStarted(Spawn(command, {far_end_.number, lifeline.number, memory.number}, process_),
+                 python);
   far_end_.Close();
 }
 

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,7 @@ class Worker : public Channel {
   int Stop();
 
   End lifeline_;  // The worker exits when this closes.
+  std::shared_ptr<void> mapping_;
   pid_t process_ = 0;
   pid_t parent_;
 };

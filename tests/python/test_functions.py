@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from function_probes import Log, column, is_running, numbers, states, wait_until
 
@@ -399,3 +400,22 @@ def test_a_scheduler_runs_what_its_own_process_registered(tmp_path, calls):
         assert db.create_function(times(2, calls)) == 1
         db.wait_until_fresh("t", timeout=10)
     assert calls.take() == [0, 1, 2]
+
+
+def test_arguments_that_a_function_keeps_stay_as_they_were(db):
+    @upwell.function(batched=True, returns="BIGINT")
+    class keeper:  # noqa: N801
+        def __init__(self):
+            self.calls, self.kept = 0, []
+
+        def __call__(self, x: pa.Array):
+            assert all(held.to_pylist() == values for held, values in self.kept)
+            self.calls += 1
+            if self.calls == 2:
+                self.kept.append((x, x.to_pylist()))
+            return x
+
+    db.create_function(keeper)
+    db.sql("CREATE TABLE t AS FROM range(300000) r(x); ALTER TABLE t ADD COLUMN y AS keeper(x)")
+    db.sql("REFRESH COLUMN y ON t")
+    assert db.sql("SELECT count(*) FROM t WHERE x = y").fetchall() == [(300000,)]

@@ -235,8 +235,11 @@ class Worker:
     def __init__(self, code, result_type):
         self.socket, theirs = socket.socketpair()
         read_end, self.lifeline = os.pipe()
-        # Above 3 and 4, so that moving one there cannot overwrite the other.
-        passed = [fcntl.fcntl(each, fcntl.F_DUPFD_CLOEXEC, 10) for each in (theirs, read_end)]
+        # Too small for any reply, so all come through the socket.
+        mailbox = os.memfd_create("mailbox")
+        os.ftruncate(mailbox, 2)
+        # Above 3 to 5, so that moving one there cannot overwrite another.
+        passed = [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 10) for fd in (theirs, read_end, mailbox)]
         self.pid = os.posix_spawn(
             sys.executable,
             [sys.executable, "-P", "-m", "upwell._worker"],
@@ -244,7 +247,7 @@ class Worker:
             file_actions=[(os.POSIX_SPAWN_DUP2, old, new) for new, old in enumerate(passed, 3)],
             setpgroup=0,
         )
-        for descriptor in (theirs.detach(), read_end, *passed):
+        for descriptor in (theirs.detach(), read_end, mailbox, *passed):
             os.close(descriptor)
         self.socket.settimeout(60)
         self.send(b"L", code)
