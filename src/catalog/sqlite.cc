@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "catalog/sql_connection.h"
+#include "catalog/sqlite_vfs.h"
 
 namespace upwell {
 namespace {
@@ -56,11 +57,17 @@ class Sqlite final : public SqlConnection {
   Sqlite(const std::filesystem::path& file, bool read_only) : file_(file) {
     sqlite3* handle = nullptr;
     int mode = read_only ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
-    int code = sqlite3_open_v2(file.c_str(), &handle, mode | SQLITE_OPEN_NOMUTEX, nullptr);
+    int code = sqlite3_open_v2(file.c_str(), &handle, mode | SQLITE_OPEN_NOMUTEX, SqliteVfs());
     handle_.reset(handle);
     Check(code);
     sqlite3_busy_handler(handle, WaitForLock, &max_attempts_);
     if (read_only) return;
+    int reserved = kSqliteChecksumBytes;
+    Check(Exec(("PRAGMA page_size = " + std::to_string(kSqlitePageBytes)).c_str()));
+    sqlite3_file_control(handle, "main", SQLITE_FCNTL_RESERVE_BYTES, &reserved);
+    // Without the log's files, a reader who may not write to the directory could not open it.
+    int keeps_log = 1;
+    sqlite3_file_control(handle, "main", SQLITE_FCNTL_PERSIST_WAL, &keeps_log);
     // Changing the journal mode does not call the busy handler.
     for (int attempts = 0; (code = Exec("PRAGMA journal_mode = WAL")) == SQLITE_BUSY &&
                            WaitForLock(&max_attempts_, attempts) != 0;) {
@@ -129,8 +136,11 @@ class Sqlite final : public SqlConnection {
 
   void Check(int code) const {
     if (code == SQLITE_OK) return;
-    std::string message =
-        "Could not use the catalog " + file_.string() + ": " + sqlite3_errmsg(handle_.get()) + ".";
+    bool is_damaged = sqlite3_extended_errcode(handle_.get()) == SQLITE_IOERR_DATA;
+    std::string message = "Could not use the catalog " + file_.string() + ": " +
+                          (is_damaged ? "it is damaged, since a page does not match its checksum"
+                                      : sqlite3_errmsg(handle_.get())) +
+                          ".";
     ThrowError(code == SQLITE_TOOBIG ? ErrorKind::kLimit : ErrorKind::kStorage, message);
   }
 

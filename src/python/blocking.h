@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "upwell/connection.h"
+#include "upwell/error.h"
 
 // The engine takes the GIL while it holds its own locks, to check for signals and to read Python's
 // data. So no thread may enter the engine while it holds the GIL, not even through a destructor.
@@ -55,7 +56,7 @@ class Owned {
 
   ~Owned() {
     if (!object_) return;
-    if (process_ != getpid()) {
+    if (IsInherited()) {
       // A forked child has none of the threads that the destructor would wait for.
       std::ignore = object_.release();
       return;
@@ -64,8 +65,15 @@ class Owned {
     object_.reset();
   }
 
-  T& operator*() const { return *object_; }
-  T* operator->() const { return object_.get(); }
+  bool IsInherited() const { return process_ != getpid(); }
+  T& operator*() const { return *operator->(); }
+  T* operator->() const {
+    if (IsInherited())
+      throw InvalidStatementError(
+          "This belongs to the process from before the fork. Call upwell.connect() again in the "
+          "child.");
+    return object_.get();
+  }
 
  private:
   std::unique_ptr<T> object_;

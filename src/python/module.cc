@@ -164,7 +164,9 @@ void DefineStatements(nb::class_<PyConnection>& connection) {
              return Blocking([&] { return self->DescribeTable(table); });
            })
       .def("interrupt", [](PyConnection& self) { self->Interrupt(); })
-      .def("close", [](PyConnection& self) { Blocking([&] { self->Close(); }); });
+      .def("close", [](PyConnection& self) {
+        if (!self.IsInherited()) Blocking([&] { self->Close(); });
+      });
 }
 
 void DefineDataTransfer(nb::class_<PyConnection>& connection) {
@@ -296,7 +298,9 @@ void DefineDatabase(nb::module_& module) {
            [](PyDatabase& self, const std::filesystem::path& location, const std::string& storage) {
              Blocking([&] { self->CopyTo(location, storage); });
            })
-      .def("close", [](PyDatabase& self) { Blocking([&] { self->Close(); }); });
+      .def("close", [](PyDatabase& self) {
+        if (!self.IsInherited()) Blocking([&] { self->Close(); });
+      });
 
   module.def("open_database",
              [](const std::filesystem::path& location, const std::string& storage, bool scheduler,

@@ -1,6 +1,9 @@
 #include "table/store.h"
 
+#include <algorithm>
+
 #include "base/text.h"
+#include "storage/file_writer.h"
 #include "table/delta.h"
 
 namespace upwell {
@@ -33,9 +36,26 @@ void CreateDefaultWorkspace(SqlConnection& sql, Instant now) {
   WriteSequence(sql, Sequence{1});
 }
 
+// A new catalog would take the files of the old one for waste.
+void RequireNoLostCatalog(const std::filesystem::path& directory) {
+  if (directory.empty()) return;
+  auto is_ours = [](const FileSystem::Entry& file) {
+    return FileWriter::PinnedSequenceOf(file.path).has_value();
+  };
+  if (std::error_code ignored;
+      std::filesystem::is_regular_file(directory / "locks", ignored) ||
+      (std::filesystem::is_directory(directory / "data", ignored) &&
+       std::ranges::any_of(LocalFileSystem(directory / "data")->List(""), is_ours))) {
+    throw StorageError(Concat(directory.string(),
+                              " has held a database, but its catalog.sqlite is missing or empty. "
+                              "Restore it from a backup, or use another directory."));
+  }
+}
+
 Catalog::Initializer Creator(const StoreConfig& config, const Backend& backend) {
   if (!config.create_if_missing) return {};
   return [&](SqlConnection& sql) {
+    RequireNoLostCatalog(backend.directory());
     WriteStorage(sql, DataRoot::Make(backend, config.storage).recorded);
     CreateDefaultWorkspace(sql, config.clock->Now());
   };

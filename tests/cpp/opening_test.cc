@@ -74,7 +74,9 @@ TEST_F(OpeningTest, AMissingDatabaseIsCreatedOnlyIfAsked) {
 TEST_F(OpeningTest, ANewerFormatIsRefusedByName) {
   client_.reset();
   sqlite3* catalog = nullptr;
-  ASSERT_EQ(sqlite3_open((directory_ / "catalog.sqlite").c_str(), &catalog), SQLITE_OK);
+  ASSERT_EQ(sqlite3_open_v2((directory_ / "catalog.sqlite").c_str(), &catalog,
+                            SQLITE_OPEN_READWRITE, "upwell"),
+            SQLITE_OK);
   EXPECT_EQ(sqlite3_exec(catalog, "UPDATE state SET format_version = 99", {}, {}, {}), SQLITE_OK);
   sqlite3_close(catalog);
   EXPECT_TRUE(Throws<StorageError>([&] { Reopen(); }, "format"));
