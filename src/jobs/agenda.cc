@@ -1,19 +1,34 @@
 #include "jobs/agenda.h"
 
 #include "base/text.h"
+#include "jobs/registry.h"
 
 namespace upwell {
 
 namespace {
 
-// Another process's failure to load a function says nothing of this one, so it holds nothing back.
+// The history, less what should hold nothing back.
 TargetHistory AsItBindsHere(Store& store, const Output& output, TargetHistory history) {
-  if (history.failures == 0 || !output.may_load_here) return history;
+  // After a shorter job the rest is too brief to be worth a look at its record.
+  constexpr Duration kLongJob = std::chrono::milliseconds(100);
+  bool may_be_foreign_failure = history.failures > 0 && output.may_load_here;
+  if (!may_be_foreign_failure && (history.last_duration < kLongJob || !output.is_behind))
+    return history;
   std::optional<JobRecord> last = store.catalog().Use(
       [&](auto& sql) { return FindJob(sql, history.last_job.value_or(JobId())); });
-  if (last && last->rows_failed == 0 && last->failed_to_load) {
+  if (!last) return history;
+  // Another process's failure to load a function says nothing of this one.
+  if (may_be_foreign_failure && last->rows_failed == 0 && last->failed_to_load) {
     history.failures = 0;
     history.last_duration = {};
+  }
+  // The rest bounds the scheduler's own work, so it follows the size of the work that is waiting.
+  if (last->started_by != started_by::kAuto) history.last_duration = {};
+  if (auto pending = static_cast<int64_t>(output.pending_rows);
+      output.column_name && pending < last->rows_done) {
+    history.last_duration = std::chrono::duration_cast<Duration>(
+        history.last_duration *
+        (static_cast<double>(pending) / static_cast<double>(last->rows_done)));
   }
   return history;
 }

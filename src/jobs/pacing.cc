@@ -65,7 +65,8 @@ Pacing Pace(const Output& output, const TargetHistory& history, const PacingCont
     bool checks = !is_column && output.interval && is_eligible;
     return {checks ? Verdict::kCheck : Verdict::kIdle, pacing.next_eligible_at, ""};
   }
-  if (!is_eligible) {
+  if (!is_eligible &&
+      (output.interval || history.failures > 0 || output.untrusted_function.empty())) {
     pacing.verdict = Verdict::kWait;
   } else if (is_column && output.ready_rows == 0) {
     pacing = {Verdict::kWait, pacing.next_eligible_at, ""};
