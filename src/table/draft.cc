@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "base/limits.h"
+
 namespace upwell {
 namespace {
 
@@ -92,6 +94,8 @@ void Draft::NoteChanged(FieldId field, const RowIdSet& rows) {
 }
 
 void Draft::SetSchema(SchemaPtr schema) {
+  for (const Field& field : schema->fields)
+    RequireWithin(kMaxNameBytes, field.name.size(), "the bytes of a name");
   Snapshot& snapshot = Edit();
   for (FragmentPtr& fragment : snapshot.fragments) {
     fragment = WithValidStates(fragment, *snapshot.schema, *schema);

@@ -6,6 +6,7 @@
 #include <arrow/ipc/reader.h>
 #include <arrow/ipc/writer.h>
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "storage/arrow_status.h"
 
@@ -46,6 +47,13 @@ bool Field::Reads(FieldId input) const {
 }
 
 void Field::CheckValues(const arrow::Array& values) const {
+  if (ByteWidth(*values.type()) == 0 && values.type_id() != arrow::Type::DICTIONARY &&
+      ByteSize(values) > int64_t{kMaxValueBytes}) {
+    // Less its offset.
+    for (int64_t row = 0; row < values.length(); ++row)
+      RequireWithin(kMaxValueBytes, std::max<int64_t>(ByteSize(*values.Slice(row, 1)) - 16, 0),
+                    "the bytes of one value");
+  }
   if (not_null && values.null_count() > 0) {
     throw DataError(Concat("NOT NULL constraint failed: column \"", name, "\" cannot be NULL."),
                     "23502");
@@ -78,6 +86,7 @@ const Field& Schema::Get(FieldId id) const {
 Field& Schema::Edit(FieldId id) { return fields[&Get(id) - fields.data()]; }
 
 FieldId Schema::Add(Field field) {
+  RequireWithin(kMaxColumns, fields.size() + 1, "the columns of a table");
   if (Find(field.name) != nullptr) {
     throw InvalidStatementError(Concat("A column named \"", field.name, "\" already exists."));
   }

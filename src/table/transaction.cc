@@ -1,5 +1,6 @@
 #include "table/transaction.h"
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "table/fold.h"
 
@@ -35,6 +36,10 @@ Transaction::Transaction(Store& store, const Transaction& other)
 
 ObjectPtr Transaction::Put(Object object) {
   store_.catalog().RequireWritable();
+  for (const std::string& part : {object.name.workspace, object.name.collection, object.name.name})
+    RequireWithin(kMaxNameBytes, part.size(), "the bytes of a name");
+  for (const auto& tag : object.tags)
+    RequireWithin(kMaxNameBytes, tag.first.size(), "the bytes of a name");
   if (object.id == ObjectId{}) object.id = RandomId<ObjectId>();
   ObjectPtr holder = objects().Find(object.kind, object.name);
   if (holder && holder->id != object.id) {

@@ -2,8 +2,10 @@
 
 #include <arrow/type.h>
 
+#include <algorithm>
 #include <duckdb/common/type_visitor.hpp>
 
+#include "base/limits.h"
 #include "sql/errors.h"
 
 namespace upwell::sql {
@@ -47,6 +49,15 @@ TypePtr NestedStorage(const dd::LogicalType& type) {
         arrow::field(name.empty() ? Concat("_", members.size()) : Text(name), member));
   }
   return members.empty() ? nullptr : arrow::struct_(members);
+}
+
+uint64_t DepthOf(const dd::LogicalType& type) {
+  if (!type.IsNested()) return 0;
+  if (type.InternalType() != dd::PhysicalType::STRUCT) return 1 + DepthOf(ElementType(type));
+  uint64_t deepest = 0;
+  for (const auto& member : dd::StructType::GetChildTypes(type))
+    deepest = std::max(deepest, DepthOf(member.second));
+  return 1 + deepest;
 }
 
 // The digits before and after the point that a type's values can need.
@@ -115,6 +126,8 @@ TypePtr StorageTypeOf(const dd::LogicalType& type) {
 }
 
 Field MakeField(dd::ClientContext& context, const std::string& name, const dd::LogicalType& type) {
+  RequireWithin(kMaxNameBytes, name.size(), "the bytes of a name");
+  RequireWithin(kMaxTypeDepth, DepthOf(type), "the nesting of a type");
   if (Lower(name).starts_with("__upwell_")) Refuse("Column names may not start with __upwell_.");
   dd::LogicalType plain = dd::TypeVisitor::VisitReplace(type, [](const dd::LogicalType& part) {
     if (part.id() == Id::SQLNULL) return dd::LogicalType(Id::INTEGER);

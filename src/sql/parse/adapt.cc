@@ -89,7 +89,8 @@ dd::unique_ptr<dd::UpdateSetInfo> AssignByPosition(Client& client, const ObjectP
   }
   if (set->expressions.size() != set->columns.size()) {
     Refuse("The source has ", set->expressions.size(), " columns, and ", table->name.ToString(),
-           " has ", set->columns.size(), " that are not computed.");
+           " has ", set->columns.size(),
+           " that are not computed. To match them by name, write UPDATE BY NAME.");
   }
   return set;
 }

@@ -66,7 +66,13 @@ CursorPtr CreateTag(Session& session, Tokens& tokens, const NameParts& table) {
   }
   if (FindTag(object, tag) != object.tags.end()) Refuse("A tag named '", tag, "' already exists.");
   // This also keeps the version from VACUUM until the tag does.
-  transaction.TableAt(object, version);
+  SnapshotPtr tagged = transaction.TableAt(object, version);
+  for (const Field* field : tagged->schema->Computed()) {
+    if (tagged->PendingCount(field->id) == 0) continue;
+    session.Notice(Concat(
+        "Column \"", field->name,
+        "\" has pending cells at this version, which will always read as NULL under the tag."));
+  }
   object.tags[tag] = version;
   transaction.Put(std::move(object));
   return session.NoRows();

@@ -29,15 +29,16 @@ std::string JsonSource(Client& client, const std::string& file, const ReaderOpti
           "Column ", column,
           " has numbers of more than 15 digits, which would be rounded. Put them in quotes.");
     }
-    if (type.id() == dd::LogicalTypeId::TIMESTAMP && target.id() != dd::LogicalTypeId::VARCHAR &&
-        !given.contains("timestampformat") &&
+    bool is_date = type.id() == dd::LogicalTypeId::DATE;
+    std::string format = is_date ? "dateformat" : "timestampformat";
+    if ((is_date || type.id() == dd::LogicalTypeId::TIMESTAMP) &&
+        target.id() != dd::LogicalTypeId::VARCHAR && !given.contains(format) &&
         HasRows(client,
                 ReaderCall("read_json", file,
                            WithDefaults(given, {{"columns", "{" + column + ": 'VARCHAR'}"}})),
                 "regexp_matches(" + column + R"(, '^\d\d?-'))")) {
-      RefuseData("The dates in ", column,
-                 " are ambiguous. Give their order in an option such as timestampformat = "
-                 "'%d-%m-%Y %H:%M:%S'.");
+      RefuseData("The dates in ", column, " are ambiguous. Give their order in an option such as ",
+                 format, is_date ? " = '%d-%m-%y'." : " = '%d-%m-%Y %H:%M:%S'.");
     }
     // The reader would round numbers and drop fields, where AppendFrom refuses to.
     if (!target.IsNumeric() && !target.IsNested() && !type.IsTemporal()) type = target;
