@@ -4,6 +4,7 @@ project(upwell VERSION 0.1.0 LANGUAGES CXX)
 option(UPWELL_CLI "Build the upwell command" ${PROJECT_IS_TOP_LEVEL})
 option(UPWELL_PYTHON "Build the Python extension, and install as the package lays out" OFF)
 option(UPWELL_TESTS "Build the C++ tests" OFF)
+set(UPWELL_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -15,6 +16,11 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # GCC 12 reports bounds and initialization faults that are not there, inside its own library.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-array-bounds
                     -Wno-uninitialized -Wno-restrict -Wno-stringop-overflow -fno-semantic-interposition)
+if(UPWELL_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG -D_GLIBCXX_ASSERTIONS")
+  add_compile_options(-fsanitize=${UPWELL_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${UPWELL_SANITIZE})
+endif()
 
 find_program(UPWELL_CCACHE ccache)
 if(UPWELL_CCACHE)

@@ -27,7 +27,10 @@ target_link_libraries(upwell PRIVATE upwell_core upwell_sql Threads::Threads
 target_include_directories(upwell PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(upwell PUBLIC cxx_std_20)
-target_link_options(upwell PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined)
+# A sanitizer's runtime is part of the program.
+if(NOT UPWELL_SANITIZE)
+  target_link_options(upwell PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined)
+endif()
 install(TARGETS upwell EXPORT upwell LIBRARY DESTINATION "${UPWELL_LIBRARY_DIR}")
 
 if(UPWELL_CLI)
