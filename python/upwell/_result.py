@@ -40,6 +40,12 @@ class Result:
         return [column.type for column in self._native.columns()]
 
     @property
+    def description(self) -> list[tuple[str, str, None, None, None, None, None]]:
+        """The columns as DB-API gives them, which is where `polars.read_database` finds names."""
+        columns = self._native.columns()
+        return [(column.name, column.type, None, None, None, None, None) for column in columns]
+
+    @property
     def rowcount(self) -> int:
         """How many rows the statement changed, or -1 if it is not one that writes rows."""
         count = self._native.rows_changed()

@@ -13,6 +13,7 @@ from ._data import Data, open_stream
 from ._job import Job, Refresh
 from ._native import InvalidStatementError, TableInfo, quote_identifier
 from ._options import OptionValue, assignment, with_clause
+from ._preview import MAX_ROWS
 from ._result import Result
 
 if TYPE_CHECKING:
@@ -73,6 +74,11 @@ class _Relation:
 
     def __repr__(self) -> str:
         return f"<upwell.{type(self).__name__} {self.name}>"
+
+    def _repr_html_(self) -> str | None:
+        if self._connection.closed:
+            return None
+        return self._connection.sql(f"FROM {self.sql_name} LIMIT {MAX_ROWS + 1}")._repr_html_()
 
     def _scan(self) -> Result:
         return self._connection.sql(f"FROM {self.sql_name}")

@@ -1,6 +1,7 @@
 """Reading results: rows, Arrow, data frames, previews and notices."""
 
 import html
+import re
 import warnings
 from datetime import timedelta
 from decimal import Decimal
@@ -125,6 +126,35 @@ def test_html_is_escaped(db):
     page = db.sql("""SELECT '<b>&' AS "<i>" """)._repr_html_()
     assert "<th>&lt;i&gt;</th>" in page
     assert "<td>&lt;b&gt;&amp;</td>" in page
+    page = db.sql("SELECT {'<u>': 1} AS s, NULL::TEXT AS missing, 'NULL' AS word")._repr_html_()
+    assert "<u>" not in page
+    assert "<td><i>NULL</i></td><td>NULL</td>" in page
+
+
+def test_a_long_value_is_cut_in_the_middle(db):
+    result = db.sql("SELECT 'Traceback' || repeat('.', 1000) || 'ValueError: why' AS message")
+    line = repr(result).splitlines()[3]
+    assert len(line) == 80
+    for shown in line, result._repr_html_():
+        assert re.search(r"Traceback\.+…\.+ValueError: why", shown)
+
+
+def test_a_notebook_shows_the_first_rows_of_a_table_or_view(db):
+    table = db.create_table("t", {"<x>": range(100)})
+    view = db.create_materialized_view("v", "SELECT count(*) AS n FROM t")
+    assert table._repr_html_() == db.sql("FROM t")._repr_html_()
+    assert "<td>100</td>" in view._repr_html_()
+    db.close()
+    assert table._repr_html_() is None
+
+
+def test_polars_read_database_gets_names_and_values(db):
+    query = "SELECT 1 AS n, 1.25 AS d, [0.5::DOUBLE] AS v, {'k': 'INT'} AS s, now() AS t, 'a' AS w"
+    with db.transaction():
+        expected = db.sql(query).fetchall()
+        frame = pl.read_database(query, db)
+    assert frame.columns == ["n", "d", "v", "s", "t", "w"]
+    assert [row[:4] + row[5:] for row in frame.rows()] == [row[:4] + row[5:] for row in expected]
 
 
 @pytest.mark.parametrize("read", ["fetchall", "fetchone", "to_arrow", "to_polars"])
