@@ -1,6 +1,7 @@
-"""Search Python's own documentation by meaning, edit it, and embed only what changed.
+"""Keep a chunked corpus embedded through a nightly MERGE, and pay only for the changed chunks.
 
-Needs numpy, onnxruntime, tokenizers and huggingface_hub. The first run downloads the model (90 MB).
+The corpus is Python's own docstrings. Needs numpy, onnxruntime, tokenizers and huggingface_hub.
+The first run downloads the model (90 MB).
 """
 
 import importlib
@@ -19,18 +20,43 @@ MODEL = "Xenova/all-MiniLM-L6-v2"
 BATCH_ROWS = 32
 MODULES = ["base64", "glob", "heapq", "math", "os", "random", "shutil", "statistics", "textwrap"]
 
+# Splitting is a column, so that a bad document fails alone. Embedding is in the view, so that
+# an edited document keeps the vectors of its other chunks.
+SCHEMA = """
+    CREATE TABLE IF NOT EXISTS docs (name VARCHAR NOT NULL, body BLOB);
+    ALTER TABLE docs ADD COLUMN IF NOT EXISTS pieces AS paragraphs(body)
+        WITH (auto_refresh_enabled = false);
+    CREATE MATERIALIZED VIEW IF NOT EXISTS chunks WITH (refresh_mode = 'incremental') AS
+        SELECT name, piece, embed(piece) AS embedding
+        FROM (SELECT name, unnest(pieces) AS piece FROM docs WHERE cell_state(pieces) = 'fresh')
+"""
+MERGE = """
+    MERGE INTO docs USING crawl USING (name)
+    WHEN MATCHED AND docs.body IS DISTINCT FROM crawl.body THEN UPDATE SET body = crawl.body
+    WHEN NOT MATCHED THEN INSERT BY NAME
+    WHEN NOT MATCHED BY SOURCE THEN DELETE
+"""
+NEW_CHUNKS = "SELECT count(*) FROM changes('chunks', ?) WHERE _change = 'insert'"
+BAD_DOCS = """
+    SELECT name, split_part(message, chr(10), -1) FROM docs JOIN upwell.errors ON row_id = _row_id
+    WHERE table_name = 'home.main.docs' ORDER BY name
+"""
 # The subquery embeds the question once, and not once for each row.
 SEARCH = """
     SELECT name, round(array_cosine_distance(embedding, (SELECT embed(?)))::DOUBLE, 2) AS distance,
-           summary
-    FROM docs ORDER BY distance, name LIMIT 3
+           piece
+    FROM chunks ORDER BY distance, name LIMIT 3
 """
-PENDING = "SELECT name FROM docs WHERE cell_state(embedding) = 'pending' ORDER BY name"
-EDITS = {
-    "math.hypot": "How far away something is, as the crow flies.",
-    "random.choice": "Draw the winning ticket of a raffle.",
-    "shutil.which": "Find out where a program is installed.",
+ADDITIONS = {
+    "math.hypot": b"How far away something is, as the crow flies.",
+    "random.choice": b"Draw the winning ticket of a raffle.",
+    "shutil.which": b"Find out where a program is installed.",
 }
+
+
+@upwell.function
+def paragraphs(body: bytes) -> list[str]:
+    return [" ".join(paragraph.split()) for paragraph in body.decode().split("\n\n")]
 
 
 # One worker, since ONNX Runtime uses every core by itself.
@@ -56,24 +82,33 @@ class embed:
         return pa.FixedSizeListArray.from_arrays(vectors.ravel(), 384, mask=texts.is_null())
 
 
-def read_docs() -> pa.Table:
-    """The first paragraph of each public function's docstring."""
-    rows = []
+def read_docs() -> dict[str, bytes]:
+    """Each public function's docstring, less its long later paragraphs, which keeps this quick."""
+    docs = {}
     for module in map(importlib.import_module, MODULES):
         for name, function in inspect.getmembers(module, inspect.isroutine):
             if not name.startswith("_") and (doc := inspect.getdoc(function)):
-                summary = " ".join(doc.split("\n\n")[0].split())
-                rows.append({"name": f"{module.__name__}.{name}", "summary": summary, "views": 0})
-    return pa.Table.from_pylist(rows)
+                summary, *others = doc.split("\n\n")
+                kept = [summary, *(other for other in others if len(other) < 80)]
+                docs[f"{module.__name__}.{name}"] = "\n\n".join(kept).encode()
+    return docs
 
 
-def heading(text: str) -> None:
-    print(f"\n== {text}")
+def nightly(db: upwell.Connection, crawl: dict[str, bytes]) -> None:
+    """Every step is safe to repeat, so the first night is like any other."""
+    db.create_function(paragraphs)
+    db.create_function(embed)
+    db.sql(SCHEMA)
+    chunks = db.open_materialized_view("chunks")
+    last_night = chunks.version
 
-
-def refresh(db: upwell.Connection) -> None:
-    (job,) = db.sql("REFRESH COLUMN embedding ON docs").to_arrow().to_pylist()
-    print(f"Rows embedded: {job['rows_done']}")
+    db.register("crawl", {"name": list(crawl), "body": list(crawl.values())})
+    print(f"Documents changed: {db.sql(MERGE).rowcount} of {len(crawl)}")
+    chunks.refresh(cascade=True)
+    [(new_chunks,)] = db.sql(NEW_CHUNKS, [last_night])
+    print(f"New chunks: {new_chunks} of {chunks.count_rows()}")
+    for name, error in db.sql(BAD_DOCS):
+        print(f"Left out {name}: {error}")
 
 
 def search(db: upwell.Connection, question: str) -> None:
@@ -81,30 +116,22 @@ def search(db: upwell.Connection, question: str) -> None:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder, upwell.connect(folder) as db:
-        docs = read_docs()
-        heading(f"A table of {docs.num_rows} docstrings, and a column that a model computes")
-        db.create_table("docs", docs)
-        db.create_function(embed)
-        # Refreshed by hand, so that we can see what each refresh does.
-        db.sql(
-            "ALTER TABLE docs ADD COLUMN embedding AS embed(summary)"
-            " WITH (auto_refresh_enabled = false)"
-        )
-        refresh(db)
-        search(db, "erase a folder and everything in it")
-        search(db, "who won the lottery?")
+    crawl = read_docs() | {"photo.jpg": b"\xff\xd8\xff", "menu.txt": b"Caf\xe9 au lait"}
+    with tempfile.TemporaryDirectory() as folder:
+        print("== The first night, with two documents that are not UTF-8")
+        with upwell.connect(folder) as db:
+            nightly(db, crawl)
+            search(db, "erase a folder and everything in it")
+            search(db, "who won the lottery?")
 
-        heading("Changing another column, or writing the same text again, costs nothing")
-        db.sql("UPDATE docs SET views = views + 1, summary = trim(summary)")
-        refresh(db)
-
-        heading("Editing a few texts embeds just those")
-        for name, summary in EDITS.items():
-            db.sql("UPDATE docs SET summary = ? WHERE name = ?", [summary, name])
-        print("Pending:", ", ".join(name for (name,) in db.sql(PENDING).fetchall()))
-        refresh(db)
-        search(db, "who won the lottery?")
+        print("\n== After a restart: three documents gain a paragraph, one is mended, one is gone")
+        for name, paragraph in ADDITIONS.items():
+            crawl[name] += b"\n\n" + paragraph
+        crawl["menu.txt"] = "Café au lait".encode()
+        del crawl["glob.escape"]
+        with upwell.connect(folder) as db:
+            nightly(db, crawl)
+            search(db, "who won the lottery?")
 
 
 if __name__ == "__main__":
