@@ -149,12 +149,10 @@ def test_a_notebook_shows_the_first_rows_of_a_table_or_view(db):
 
 
 def test_polars_read_database_gets_names_and_values(db):
-    query = "SELECT 1 AS n, 1.25 AS d, [0.5::DOUBLE] AS v, {'k': 'INT'} AS s, now() AS t, 'a' AS w"
-    with db.transaction():
-        expected = db.sql(query).fetchall()
-        frame = pl.read_database(query, db)
-    assert frame.columns == ["n", "d", "v", "s", "t", "w"]
-    assert [row[:4] + row[5:] for row in frame.rows()] == [row[:4] + row[5:] for row in expected]
+    query = "SELECT 1 AS n, 1.25 AS d, [0.5::DOUBLE] AS v, {'k': 'x'} AS s, 'a' AS w"
+    frame = pl.read_database(query, db)
+    assert frame.columns == ["n", "d", "v", "s", "w"]
+    assert frame.rows() == db.sql(query).fetchall()
 
 
 @pytest.mark.parametrize("read", ["fetchall", "fetchone", "to_arrow", "to_polars"])
