@@ -404,7 +404,7 @@ def test_a_scheduler_runs_what_its_own_process_registered(tmp_path, calls):
 
 def test_arguments_that_a_function_keeps_stay_as_they_were(db):
     @upwell.function(batched=True, returns="BIGINT")
-    class keeper:  # noqa: N801
+    class keeper:
         def __init__(self):
             self.calls, self.kept = 0, []
 
