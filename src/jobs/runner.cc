@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "catalog/access.h"
+#include "derived/function_definition.h"
 #include "derived/outputs.h"
 
 namespace upwell {
@@ -39,6 +40,7 @@ JobOutcome Runner::Run(JobRecord job, Monitor& monitor, const JobListener& liste
     registry_.Release(outcome.job, is_closing_ ? job_state::kQueued : job_state::kCanceled, "");
     if (!was_ended_elsewhere) throw;
   } catch (const std::exception& error) {
+    outcome.job.failed_to_load = IsFailureToLoad(error);
     registry_.Release(outcome.job, job_state::kFailed, error.what());
   }
   return outcome;
@@ -56,7 +58,7 @@ bool Runner::AwaitTurn(JobRecord& job, Monitor& monitor) {
 void Runner::Perform(JobOutcome& outcome, Monitor& monitor, const JobListener& listener) {
   JobRecord& job = outcome.job;
   auto request = FromBytes<JobRequest>(job.request);
-  TaskContext context{store_, evaluator_, registry_, monitor, AuthorOf(store_, job, request)};
+  TaskContext context{store_, evaluator_, ray_, registry_, monitor, AuthorOf(store_, job, request)};
   switch (job.target.kind) {
     case JobKind::kColumnRefresh:
       if (job.started_by == started_by::kManual) RunInputs(job, request, monitor, listener);
@@ -97,7 +99,7 @@ void Runner::RunInputs(const JobRecord& job, const JobRequest& request, Monitor&
     if (!input_job) continue;
     JobRecord ended = Run(*input_job, monitor, listener).job;
     // Failed rows pass their failure on. Any other fault leaves nothing to compute from.
-    if (ended.rows_failed == 0) RequireSuccess(ended);
+    if (ended.rows_failed == 0) RequireSuccess(ended, ended.failed_to_load ? kCouldNotLoad : "");
     if (listener) listener(job.job_id());
   }
 }
@@ -135,12 +137,13 @@ void Runner::Close() {
   for (Background& entry : stopping) entry.monitor.Cancel();
 }
 
-void RequireSuccess(const Job& job) {
+void RequireSuccess(const Job& job, std::string_view sqlstate) {
   if (job.state == job_state::kSucceeded) return;
   throw JobFailedError(Concat("Job ", job.id, " (", job.kind, " of ", job.table_name,
                               job.column_name ? "." + *job.column_name : "", ") ",
                               job.state == job_state::kCanceled ? "was canceled" : job.state,
-                              job.error.empty() ? "." : ": " + job.error));
+                              job.error.empty() ? "." : ": " + job.error),
+                       sqlstate);
 }
 
 }  // namespace upwell

@@ -32,6 +32,16 @@ auto NamingTheFile(const DataFile& file, const Read& read) {
   }
 }
 
+ArrayPtr ReadInlined(const DataFile& file, uint32_t column) {
+  DataFile::Decoded& decoded = *file.decoded;
+  std::call_once(decoded.once, [&] {
+    auto input = std::make_shared<arrow::io::BufferReader>(arrow::Buffer::FromString(file.inlined));
+    decoded.rows = Unwrap(Unwrap(arrow::ipc::RecordBatchStreamReader::Open(input))->Next());
+  });
+  if (!decoded.rows) throw StorageError("it holds no rows");
+  return decoded.rows->column(static_cast<int>(column));
+}
+
 }  // namespace
 
 struct FileReader::OpenFile {
@@ -67,7 +77,7 @@ FileReader::Part FileReader::ReadPart(const DataFile& file, const StoredColumn& 
     return std::static_pointer_cast<arrow::Array>(cache_.Find(KeyOf(file, column, slot)));
   };
   uint32_t pages_held = (file.GroupEnd(group) - file.GroupBegin(group)) / file.PageRows();
-  if (!file.path.empty() && pages_wanted * 4 <= pages_held) {
+  if (pages_wanted * 4 <= pages_held && MayReadPages(file, column)) {
     if (ArrayPtr whole = find(group)) return {whole, file.GroupBegin(group)};
     uint32_t page = row / file.PageRows();
     Cache::Key key = KeyOf(file, column, kFirstPage + page);
@@ -126,16 +136,9 @@ ArrayPtr FileReader::ReadRows(const DataFile& file, const StoredColumn& column, 
   return Gather(picks);
 }
 
-ArrayPtr FileReader::ReadInlined(const DataFile& file, uint32_t column) {
-  Cache::Key key{file.id, 0, kWholeFile};
-  auto batch = std::static_pointer_cast<arrow::RecordBatch>(cache_.Find(key));
-  if (!batch) {
-    auto input = std::make_shared<arrow::io::BufferReader>(arrow::Buffer::FromString(file.inlined));
-    batch = Unwrap(Unwrap(arrow::ipc::RecordBatchStreamReader::Open(input))->Next());
-    if (!batch) throw StorageError("it holds no rows");
-    cache_.Insert(key, batch, static_cast<int64_t>(file.stored_bytes) * 2);
-  }
-  return batch->column(static_cast<int>(column));
+std::shared_ptr<const ParquetReader> FileReader::OpenParquet(const DataFile& file) {
+  std::shared_ptr<OpenFile> open = Open(file);
+  return {open, &open->parquet};
 }
 
 std::shared_ptr<FileReader::OpenFile> FileReader::Open(const DataFile& file) {

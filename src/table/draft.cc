@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "base/limits.h"
+
 namespace upwell {
 namespace {
 
@@ -92,6 +94,8 @@ void Draft::NoteChanged(FieldId field, const RowIdSet& rows) {
 }
 
 void Draft::SetSchema(SchemaPtr schema) {
+  for (const Field& field : schema->fields)
+    RequireWithin(kMaxNameBytes, field.name.size(), "the bytes of a name");
   Snapshot& snapshot = Edit();
   for (FragmentPtr& fragment : snapshot.fragments) {
     fragment = WithValidStates(fragment, *snapshot.schema, *schema);
@@ -109,6 +113,25 @@ void Draft::Attach(FileId fragment, Overlay overlay) {
   Fragment copy = CopyOf(fragment);
   copy.overlays.push_back(std::move(overlay));
   Put(std::move(copy));
+}
+
+void Draft::Merge(const OverlayMerge& merge) {
+  const Fragment* held = current_->Find(merge.fragment);
+  auto is_there = [&](FileId part) { return held->HasOverlay(part); };
+  if (held == nullptr || !std::ranges::all_of(merge.parts, is_there)) return;
+  auto is_part = [&](const Overlay& overlay) {
+    return std::ranges::count(merge.parts, overlay.file->id) > 0;
+  };
+  Fragment copy = *held;
+  auto after_parts = std::find_if(copy.overlays.rbegin(), copy.overlays.rend(), is_part).base();
+  bool is_covered = std::any_of(after_parts, copy.overlays.end(), [&](const Overlay& later) {
+    return later.positions.Intersects(merge.merged.positions);
+  });
+  // What has been written since must stay above it. Otherwise it goes on top, for a shorter delta.
+  copy.overlays.insert(is_covered ? after_parts : copy.overlays.end(), merge.merged);
+  std::erase_if(copy.overlays, is_part);
+  Put(std::move(copy));
+  merges_.push_back(merge);
 }
 
 void Draft::SetStates(FileId fragment, FieldId field, const Bitmap& positions,

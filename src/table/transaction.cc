@@ -1,5 +1,6 @@
 #include "table/transaction.h"
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "table/fold.h"
 
@@ -27,10 +28,18 @@ Transaction::Transaction(Store& store, const Transaction& other)
       pins_(other.pins_),
       state_(other.state_),
       files_(store.file_system(), state_.sequence),
-      work_{.objects = state_.objects} {}
+      work_{.objects = state_.objects} {
+  // The store may have forgotten these by now, and would have to replay them.
+  std::scoped_lock lock(other.loaded_mutex_);
+  loaded_ = other.loaded_;
+}
 
 ObjectPtr Transaction::Put(Object object) {
   store_.catalog().RequireWritable();
+  for (const std::string& part : {object.name.workspace, object.name.collection, object.name.name})
+    RequireWithin(kMaxNameBytes, part.size(), "the bytes of a name");
+  for (const auto& tag : object.tags)
+    RequireWithin(kMaxNameBytes, tag.first.size(), "the bytes of a name");
   if (object.id == ObjectId{}) object.id = RandomId<ObjectId>();
   ObjectPtr holder = objects().Find(object.kind, object.name);
   if (holder && holder->id != object.id) {

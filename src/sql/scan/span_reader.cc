@@ -96,6 +96,14 @@ dd::FilterPropagateResult ScanPlan::Judge(dd::ClientContext& context, const Filt
   return filter.expression->CheckStatistics(context, ToStatistics(bounds, filter.type));
 }
 
+Fields ScanPlan::FieldsOf(const std::vector<dd::column_t>& columns) const {
+  Fields fields;
+  for (dd::column_t column : columns) {
+    if (!dd::IsVirtualColumn(column)) fields.push_back(table.entry.fields()[column]);
+  }
+  return fields;
+}
+
 bool ScanPlan::CanSkip(dd::ClientContext& context, const Fragment& fragment, Span span) const {
   return std::ranges::any_of(filters, [&](const Filter& filter) {
     dd::FilterPropagateResult verdict = Judge(context, filter, fragment, span);
@@ -147,6 +155,10 @@ void SpanReader::Open(const Morsel& morsel) {
   if (has_deleted && !has_few_gaps) RemoveDeleted();
   if (rows_ && rows_->empty()) return;
   GiveNoticeOfMissingCells();
+  if (const CellReader& reader = plan_.table.reader; reader.IsRemote()) {
+    reader.Prefetch(*fragment_, plan_.FieldsOf(plan_.outputs), span,
+                    IsSparse() ? &*rows_ : nullptr);
+  }
   Batch columns;
   for (dd::column_t column : plan_.outputs)
     columns.push_back(column == dd::COLUMN_IDENTIFIER_EMPTY ? nullptr : Read(column));

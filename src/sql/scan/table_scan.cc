@@ -4,6 +4,7 @@
 
 #include "sql/errors.h"
 #include "sql/scan/morsels.h"
+#include "sql/scan/prefetcher.h"
 #include "sql/scan/statistics.h"
 
 namespace upwell::sql {
@@ -15,6 +16,7 @@ struct GlobalState : dd::GlobalTableFunctionState {
 
   ScanPlan plan;
   ScanWork work;
+  Prefetcher prefetcher;
   std::atomic<size_t> next = 0;
 };
 
@@ -88,6 +90,7 @@ void Scan(dd::ClientContext& context, dd::TableFunctionInput& input, dd::DataChu
       if (next >= global.work.morsels.size()) return;
       context.InterruptCheck();
       local.morsel = next;
+      global.prefetcher.Advance(global.plan, global.work.morsels, next, local.reader.has_rows());
       local.reader.Open(global.work.morsels[next]);
     }
   });
@@ -122,9 +125,7 @@ const Field* TableScan::UnhandledComputed(dd::column_t column) const {
 }
 
 void TableScan::GiveNotice(const Field& field) const {
-  notices->Add(Concat("Column \"", field.name, "\" of ", entry.object().name.ToString(),
-                      " has pending or failed cells, which read as NULL. REFRESH COLUMN computes "
-                      "the pending ones."));
+  notices->Add(MissingCellsNotice(entry.object(), field));
 }
 
 uint64_t TableScan::RowCount() const {
@@ -140,6 +141,12 @@ bool HasMissingCells(const Fragment& fragment, const Field& field, Span span) {
          ((fresh & Bitmap::Range(span.begin, span.end)) |
           (fragment.deleted & Bitmap::Range(span.begin, span.end)))
                  .size() < span.size();
+}
+
+std::string MissingCellsNotice(const Object& table, const Field& field) {
+  return Concat("Column \"", field.name, "\" of ", table.name.ToString(),
+                " has pending or failed cells, which read as NULL. REFRESH COLUMN computes the "
+                "pending ones.");
 }
 
 dd::TableFunction TableScanFunction() {

@@ -238,6 +238,7 @@ CursorPtr VacuumTables(Session& session, Tokens& tokens) {
     jobs.push_back(ManualJob(session, {JobKind::kVacuum, table}, request));
   }
   session.ReleaseSnapshot();
+  store.presence().AwaitReleases();
 
   Listing result = VacuumResult();
   for (const JobRecord& job : jobs) {
