@@ -4,7 +4,7 @@ VENV_PYTHON := $(CURDIR)/.venv/bin/python
 PIP := "$(VENV_PYTHON)" -m pip --quiet --disable-pip-version-check
 PYTHON_SOURCES := $(wildcard python/upwell/*.py python/upwell/*.pyi)
 
-.PHONY: all demo test wheel bench lint clean
+.PHONY: all demo test soak wheel bench lint clean
 # The targets share build/, and Ninja uses every core by itself.
 .NOTPARALLEL:
 
@@ -29,6 +29,14 @@ test: all
 	.venv/bin/python -m pytest tests/python
 	.venv/bin/python scripts/with_ray.py .venv/bin/python -m pytest tests/ray
 
+soak: all
+	UPWELL_SOAK=1 build/tests/fault_sweep --gtest_brief=1
+	UPWELL_SOAK=1 .venv/bin/python -m pytest tests/python/test_real_processes*.py tests/python/test_damage.py
+	UPWELL_VIEW_SEEDS=0:1000 .venv/bin/python -m pytest tests/python/test_views_generated.py
+	scripts/sanitize address
+	scripts/sanitize thread
+	scripts/check_cmake_package
+
 wheel: .venv/build-tools
 	$(PIP) wheel --no-deps --no-build-isolation --config-settings build-dir=build --wheel-dir dist .
 	@ls dist/*.whl
@@ -47,7 +55,7 @@ clean:
 	$(PYTHON) -m venv .venv
 
 .venv/build-tools: requirements-dev.txt | .venv/pyvenv.cfg
-	$(PIP) install --constraint requirements-dev.txt nanobind pyarrow scikit-build-core
+	$(PIP) install $$(grep -E '^(nanobind|pyarrow|scikit-build-core)==' requirements-dev.txt)
 	touch $@
 
 .venv/dev-tools: .venv/build-tools

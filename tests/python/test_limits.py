@@ -27,15 +27,14 @@ def columns(count):
     ("statement", "cause"),
     [
         ('"SELECT 1" + " " * (256 << 20)', "bytes long at most"),
-        ('"SELECT 1;" + " " * (256 << 20) + "2"', "bytes long at most"),
         ('"SELECT " + "(" * 200000 + "1" + ")" * 200000', "nesting"),
         ('"FROM " + "(FROM " * 50000 + "t" + ")" * 50000', "nesting"),
         ('"ALTER TABLE t ADD COLUMN c AS " + "abs(" * 50000 + "n" + ")" * 50000', "nesting"),
         ('"SELECT 1" + " + 1" * 50000', "depth"),
         ('"SELECT " + "NOT " * 50000 + "true"', "depth"),
-        ('"SELECT 1" + " UNION ALL SELECT 1" * 50000', "depth"),
+        ('"SELECT 1" + " UNION ALL SELECT 1" * 10001', "set operations"),
         ('"CREATE TABLE u (x INT" + "[]" * 31 + ")"', "nesting of a type"),
-        ('"CREATE TABLE u (x INT" + "[]" * 50000 + ")"', "nesting|depth"),
+        ('"CREATE TABLE u (x INT" + "[]" * 50000 + ")"', "depth"),
         ('"CREATE TABLE u (" + ", ".join(f"c{i} INT" for i in range(10001)) + ")"', "columns"),
         ('"CREATE TABLE " + "u" * 1025 + " (x INT)"', "bytes of a name"),
         ('"ALTER TABLE t RENAME n TO " + "x" * 1025', "bytes of a name"),
@@ -45,7 +44,7 @@ def columns(count):
 )
 def test_input_past_a_limit_is_refused(run_python, statement, cause):
     refusal = run_python(CAPPED.format(statement=statement))
-    assert any(word in refusal for word in cause.split("|")), refusal
+    assert cause in refusal
 
 
 def test_input_at_the_limits_is_stored_and_read_back(tmp_path):

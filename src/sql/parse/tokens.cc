@@ -1,9 +1,11 @@
 #include "sql/parse/tokens.h"
 
+#include <algorithm>
 #include <charconv>
 #include <duckdb/parser/expression/constant_expression.hpp>
 #include <duckdb/parser/query_error_context.hpp>
 
+#include "base/limits.h"
 #include "sql/errors.h"
 
 namespace upwell::sql {
@@ -27,6 +29,24 @@ std::optional<std::string> SpellParameter(const Value& value) {
   if (const auto* flag = std::get_if<bool>(&value.variant())) return *flag ? "true" : "false";
   if (!value.is_null()) Refuse("This parameter must be a number, a boolean, text or NULL.");
   return std::nullopt;
+}
+
+// DuckDB would take far longer to refuse these, or to run them.
+void RequireModestShape(const std::vector<Token>& tokens) {
+  constexpr uint64_t kMaxBracketDepth = 1000;
+  constexpr uint64_t kMaxSetOperations = 10'000;
+  uint64_t depth = 0;
+  uint64_t deepest = 0;
+  uint64_t set_operations = 0;
+  for (const auto& [kind, text] : tokens) {
+    if (text == "(" || text == "[" || text == "{") deepest = std::max(deepest, ++depth);
+    if (depth > 0 && (text == ")" || text == "]" || text == "}")) --depth;
+    if (kind == Kind::kWord &&
+        (SameName(text, "UNION") || SameName(text, "EXCEPT") || SameName(text, "INTERSECT")))
+      ++set_operations;
+  }
+  RequireWithin(kMaxBracketDepth, deepest, "the nesting of brackets");
+  RequireWithin(kMaxSetOperations, set_operations, "a statement's set operations");
 }
 
 // The n of a `$n` that starts at `index`, which is then moved to its last token. Otherwise zero.
@@ -73,6 +93,7 @@ Tokens::Tokens(const std::string& sql, const Parameters& parameters)
     throw LimitError(Concat("A statement may be ", kMaxStatementBytes, " bytes long at most."));
   }
   tokens_ = Tokenize(sql);
+  RequireModestShape(tokens_);
   while (!tokens_.empty() && tokens_.back().text == ";") tokens_.pop_back();
 }
 
