@@ -3,7 +3,7 @@
 import textwrap
 
 import pytest
-from function_probes import wait_until
+from function_probes import is_running, wait_until
 
 import upwell
 
@@ -145,19 +145,22 @@ def test_a_child_forked_after_close_opens_the_database_again(run):
 
 def test_a_child_that_outlives_its_parent_does_not_keep_its_pins(run, tmp_path):
     done = tmp_path / "done"
-    run("""
+    child = run("""
         import time
         db.sql("BEGIN; FROM t").fetchall()
-        if os.fork() == 0:
+        if (child := os.fork()) == 0:
             os.closerange(0, 3)
-            signal.alarm(60)
+            signal.alarm(600)
             while not os.path.exists("done"):
                 time.sleep(0.02)
+        else:
+            print(child, flush=True)
         os._exit(0)
     """)
     try:
         with upwell.connect(tmp_path / "db", scheduler=False) as db:
             db.sql("DELETE FROM t")
             wait_until(lambda: db.sql("VACUUM t RETAIN 0 SECONDS").fetchone()[-1] is None)
+        assert is_running(child)
     finally:
         done.touch()
