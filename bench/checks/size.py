@@ -35,6 +35,7 @@ _WITHIN_MEMORY = [
     "update_all",
     "merge",
     "refresh_column",
+    "backfill_function",
     "refresh_group_view",
     "compact",
 ]

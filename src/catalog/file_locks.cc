@@ -1,5 +1,8 @@
+#include <pthread.h>
+
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "catalog/presence.h"
 #include "storage/descriptor.h"
@@ -15,6 +18,42 @@ int64_t ByteOf(OwnerId owner) { return kSchedulerByte + Number(owner); }
 int OpenFlags(const std::filesystem::path& path) {
   return access(path.c_str(), F_OK) == 0 ? O_RDONLY : O_RDONLY | O_CREAT;
 }
+
+// A forked child shares its parent's locks, and would keep them after the parent had died.
+class ParentOnly {
+ public:
+  explicit ParentOnly(int descriptor) : descriptor_(descriptor) {
+    [[maybe_unused]] static const int kRegistered =
+        pthread_atfork([] { All().mutex.lock(); }, [] { All().mutex.unlock(); }, CloseAll);
+    std::scoped_lock lock(All().mutex);
+    All().descriptors.insert(descriptor_);
+  }
+  ParentOnly(const ParentOnly&) = delete;
+  ParentOnly& operator=(const ParentOnly&) = delete;
+  ~ParentOnly() {
+    std::scoped_lock lock(All().mutex);
+    All().descriptors.erase(descriptor_);
+  }
+
+ private:
+  struct Registry {
+    std::mutex mutex;
+    std::set<int> descriptors;
+  };
+  static Registry& All() {
+    static auto* registry = new Registry();
+    return *registry;
+  }
+  // Each number stays taken, since an inherited object may yet close it.
+  static void CloseAll() {
+    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    for (int descriptor : All().descriptors) dup3(nothing, descriptor, O_CLOEXEC);
+    close(nothing);
+    All().mutex.unlock();
+  }
+
+  int descriptor_;
+};
 
 class FileLocks final : public Presence, public std::enable_shared_from_this<FileLocks> {
  public:
@@ -80,6 +119,7 @@ class FileLocks final : public Presence, public std::enable_shared_from_this<Fil
   }
 
   Descriptor file_;
+  ParentOnly parent_only_{file_.number()};
   pid_t process_ = getpid();
   std::mutex mutex_;
   std::map<int64_t, int> holders_;

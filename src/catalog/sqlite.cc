@@ -1,5 +1,6 @@
 #include <sqlite3.h>
 
+#include <system_error>
 #include <thread>
 #include <unordered_map>
 
@@ -139,8 +140,11 @@ class Sqlite final : public SqlConnection {
     bool is_damaged = sqlite3_extended_errcode(handle_.get()) == SQLITE_IOERR_DATA;
     std::string message = "Could not use the catalog " + file_.string() + ": " +
                           (is_damaged ? "it is damaged, since a page does not match its checksum"
-                                      : sqlite3_errmsg(handle_.get())) +
-                          ".";
+                                      : sqlite3_errmsg(handle_.get()));
+    if (int cause = sqlite3_system_errno(handle_.get());
+        cause != 0 && !is_damaged && (code == SQLITE_CANTOPEN || code == SQLITE_IOERR))
+      message += ": " + std::generic_category().message(cause);
+    message += ".";
     ThrowError(code == SQLITE_TOOBIG ? ErrorKind::kLimit : ErrorKind::kStorage, message);
   }
 

@@ -106,6 +106,17 @@ void Registry::Hold(JobRecord& job) const {
   job.lease_expires_at = store_.Now() + kLease;
 }
 
+// A job's duration decides the rest after it, so a jump of the clock or a suspension must not
+// count.
+void Registry::DiscountJumps(JobRecord& job) const {
+  std::scoped_lock lock(mutex_);
+  auto watched = watched_.find(job.job_id());
+  if (!job.finished_at || watched == watched_.end()) return;
+  auto longest = std::chrono::steady_clock::now() - watched->second.since + std::chrono::seconds(1);
+  job.started_at = std::max<std::optional<Instant>>(
+      job.started_at, *job.finished_at - std::chrono::duration_cast<Duration>(longest));
+}
+
 bool Registry::IsOurs(const std::optional<JobRecord>& stored) const {
   return stored && !stored->finished_at && stored->owner == store_.presence().owner();
 }
@@ -125,6 +136,7 @@ void Registry::Save(SqlConnection& sql, const JobRecord& job) const {
   }
   JobRecord renewed = job;
   Hold(renewed);
+  DiscountJumps(renewed);
   UpdateJob(sql, renewed);
 }
 
@@ -138,6 +150,7 @@ void Registry::Release(JobRecord& job, std::string_view state, const std::string
     stored.failed_to_load = job.failed_to_load;
     stored.owner.reset();
     if (state != job_state::kQueued) stored.finished_at = store_.Now();
+    if (stored.started_at) DiscountJumps(stored);
     UpdateJob(sql, stored);
     return stored;
   });
@@ -153,7 +166,8 @@ void Registry::Cancel(JobId id) {
     UpdateJob(sql, *job);
   });
   std::scoped_lock lock(mutex_);
-  if (auto watched = watched_.find(id); watched != watched_.end()) watched->second->Cancel();
+  if (auto watched = watched_.find(id); watched != watched_.end())
+    watched->second.monitor->Cancel();
 }
 
 std::vector<JobRecord> Registry::ReclaimAbandoned() {
@@ -204,7 +218,7 @@ Registry::Watch::Watch(Registry& registry, JobId job, Monitor& monitor)
   if (!registry.heartbeat_.joinable()) {
     registry.heartbeat_ = std::jthread(std::bind_front(&Registry::Heartbeat, &registry));
   }
-  registry.watched_[job] = &monitor;
+  registry.watched_[job] = {&monitor, std::chrono::steady_clock::now()};
   registry.has_work_.notify_one();
 }
 
@@ -217,7 +231,7 @@ void Registry::Heartbeat(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (has_work_.wait(lock, stop, [&] { return !watched_.empty(); }) && !stop.stop_requested()) {
     has_work_.wait_for(lock, stop, kHeartbeat, [] { return false; });
-    std::map<JobId, Monitor*> watched = watched_;
+    std::map<JobId, Watched> watched = watched_;
     lock.unlock();
     for (const auto& entry : watched) Renew(entry.first);
     lock.lock();
@@ -228,7 +242,8 @@ void Registry::Renew(JobId id) try {
   JobRecord job = Get(id);
   if (job.state == job_state::kCanceled || job.state == job_state::kTimedOut) {
     std::scoped_lock lock(mutex_);
-    if (auto watched = watched_.find(id); watched != watched_.end()) watched->second->Cancel();
+    if (auto watched = watched_.find(id); watched != watched_.end())
+      watched->second.monitor->Cancel();
   } else if (job.lease_expires_at < store_.Now() + kRenewalMargin) {
     store_.catalog().Write([&](SqlConnection& sql) {
       RenewLease(sql, id, store_.presence().owner(), store_.Now() + kLease);

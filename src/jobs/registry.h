@@ -82,6 +82,7 @@ class Registry {
   bool IsAbandoned(const JobRecord& job) const;
   bool IsOurs(const std::optional<JobRecord>& stored) const;
   void Hold(JobRecord& job) const;
+  void DiscountJumps(JobRecord& job) const;
   template <typename Work>
   auto WriteHolder(const JobRecord& job, const Work& work);
   void Undrop(const JobRecord& job);
@@ -94,7 +95,11 @@ class Registry {
   Store& store_;
   mutable std::mutex mutex_;
   std::condition_variable_any has_work_;
-  std::map<JobId, Monitor*> watched_;
+  struct Watched {
+    Monitor* monitor;
+    std::chrono::steady_clock::time_point since;
+  };
+  std::map<JobId, Watched> watched_;
   // Jobs that the catalog may think we hold, because it was out of reach when we gave them up.
   std::set<JobId> dropped_;
   std::jthread heartbeat_;

@@ -184,8 +184,10 @@ void Scheduler::StartMaintenance(Transaction& transaction) {
   for (const JobTarget& target : FindMaintenance(transaction)) {
     auto history = store_.catalog().Use([&](auto& sql) { return ReadTargetHistory(sql, target); });
     Duration rest = target.kind == JobKind::kVacuum ? kVacuumInterval : 10 * history.last_duration;
-    bool is_rested = history.last_finished_at <= last_look_ - rest;
-    if (is_rested && EndOfBackOff(history) <= last_look_ && HasRoom()) {
+    bool was_clock_set_back = history.last_finished_at > store_.Now();
+    bool is_rested =
+        history.last_finished_at <= last_look_ - rest && EndOfBackOff(history) <= last_look_;
+    if ((is_rested || was_clock_set_back) && HasRoom()) {
       TryStart(transaction, target, history);
     }
   }

@@ -3,6 +3,7 @@
 #include <arrow/array.h>
 
 #include <duckdb/common/local_file_system.hpp>
+#include <list>
 
 #include "derived/remote/ray_pool.h"
 #include "sql/authority/functions.h"
@@ -15,9 +16,12 @@
 #include "sql/s3_files.h"
 #include "sql/scan/functions.h"
 #include "sql/session.h"
+#include "storage/descriptor.h"
 
 namespace upwell::sql {
 namespace {
+
+constexpr std::string_view kSpillPrefix = "spill-";
 
 // DuckDB's figures, since they respect a container's limits.
 OptionMap MachineDefaults() {
@@ -26,6 +30,25 @@ OptionMap MachineDefaults() {
   return {{"cache_bytes", std::to_string(memory / 5)},
           {"memory_limit", std::to_string(memory / 2)},
           {"threads", std::to_string(dd::DBConfig::GetSystemMaxThreads(files))}};
+}
+
+// They may hold rows that have since been erased.
+void RemoveSpillsOfTheDead(const std::filesystem::path& directory, Presence& presence) {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(directory, ignored)) {
+    std::string name = entry.path().filename();
+    if (!name.starts_with(kSpillPrefix)) continue;
+    int64_t owner = std::strtoll(&name[kSpillPrefix.size()], nullptr, 10);
+    if (owner > 0 && owner < int64_t{1} << 61U && name == Concat(kSpillPrefix, owner) &&
+        !presence.IsAlive(OwnerId{owner}))
+      std::filesystem::remove_all(entry.path(), ignored);
+  }
+}
+
+// DuckDB ends the process if it runs out of descriptors while it starts.
+void RequireSpareDescriptors() {
+  std::list<Descriptor> spare;
+  while (spare.size() < 2) spare.emplace_back("/dev/null", O_RDONLY);
 }
 
 }  // namespace
@@ -65,10 +88,16 @@ void Engine::StartDuckDb(dd::DBConfig& config) {
   config.options.maximum_threads = static_cast<dd::idx_t>(followed_.settings().Number("threads"));
   // Beside the data and not in /tmp, which is often memory itself.
   std::filesystem::path spill = store_->backend().directory();
-  if (spill.empty() || store_->config().read_only) spill = std::filesystem::temp_directory_path();
-  config.options.temporary_directory = spill / Concat("spill-", Number(store_->presence().owner()));
+  if (spill.empty() || store_->config().read_only) {
+    spill = std::filesystem::temp_directory_path();
+  } else {
+    RemoveSpillsOfTheDead(spill, store_->presence());
+  }
+  config.options.temporary_directory =
+      spill / Concat(kSpillPrefix, Number(store_->presence().owner()));
   config.SetOptionByName("autoinstall_known_extensions", dd::Value::BOOLEAN(false));
   config.SetOptionByName("autoload_known_extensions", dd::Value::BOOLEAN(false));
+  RequireSpareDescriptors();
   duckdb_ = std::make_unique<dd::DuckDB>(nullptr, &config);
 
   dd::DatabaseInstance& instance = *duckdb_->instance;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "catalog/high_water.h"
 #include "storage/file_writer.h"
 #include "table/delta.h"
 
@@ -73,6 +74,7 @@ Store::Store(StoreConfig config)
       presence_(backend_->Enter()),
       files_(OpenFiles(config_, data_root_)),
       reader_(files_, config_.widen) {
+  RequireNoLostCommits(backend_->directory(), [&] { return catalog_.Use(ReadState).sequence; });
   catalog_.Read([&](SqlConnection& sql) {
     state_.objects = std::make_shared<const ObjectSet>();
     Advance(ReadState(sql).sequence, ReadObjectChanges(sql, Sequence{}), {});
@@ -209,6 +211,7 @@ void Store::Publish(Sequence before, Sequence after, const ObjectChanges& object
     if (state_.sequence == before) Advance(after, objects, changed);
     for (const SnapshotPtr& snapshot : tables) Remember(snapshot, after);
   }
+  if (after != before) MarkCommitted(backend_->directory(), after);
   if (on_commit_) on_commit_();
 }
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "catalog/retention.h"
 #include "catalog/row_errors.h"
 #include "storage/file_writer.h"
 #include "table/delta.h"
@@ -20,12 +21,15 @@ bool IsTagged(const Object& table, TableVersion version) {
 TableVersion HorizonByAge(SqlConnection& sql, ObjectId table, Instant now, Duration retention,
                           std::optional<TableVersion> needed_from) {
   // With no retention even a commit stamped by a clock that ran ahead is superseded.
-  auto commit =
-      FindVersionAt(sql, table, retention == Duration() ? Instant::max() : now - retention);
+  std::optional<TableVersion> first_recent =
+      retention == Duration() ? std::nullopt : FirstVersionAfter(sql, table, now - retention);
+  std::optional<CommitRecord> newest = FindVersionAt(sql, table, Instant::max());
+  TableVersion by_age = first_recent ? TableVersion{Number(*first_recent) - 1}
+                        : newest     ? newest->version
+                                     : TableVersion{};
   // What a tag kept from an earlier expiry was superseded long before the version that follows it
   // now.
-  TableVersion horizon =
-      std::max(commit ? commit->version : TableVersion{}, ReadLastExpiry(sql, table).version);
+  TableVersion horizon = std::max(by_age, ReadLastExpiry(sql, table).version);
   return std::min(horizon, needed_from.value_or(horizon));
 }
 
