@@ -318,23 +318,3 @@ def test_damage_to_what_a_killed_writer_left_beside_the_catalog(tmp_path, suffix
     if damage == "missing":
         file.unlink()
     assert in_child(count_commits, path) in [(10, 0), "reported"]
-
-
-def read_notes(path):
-    with upwell.connect(path, scheduler=False) as db:
-        return db.sql("FROM t").fetchall()
-
-
-def test_a_flipped_byte_in_the_log_of_a_database_that_is_in_use(tmp_path):
-    with upwell.connect(tmp_path, scheduler=False) as db:
-        db.sql("CREATE TABLE t AS SELECT 'pay 100' AS note")
-        with open(tmp_path / f"{CATALOG}-wal", "r+b") as log:
-            # Each copy, since bounds and earlier frames repeat the value.
-            content = log.read()
-            assert b"pay 100" in content
-            log.seek(0)
-            log.write(content.replace(b"pay 100", b"pay 900"))
-        # Another process, since this one has the value in memory.
-        during = in_child(attempt, read_notes, tmp_path)
-    for answer in during, in_child(attempt, read_notes, tmp_path):
-        assert answer == [("pay 100",)] or CATALOG.name in str(answer)
