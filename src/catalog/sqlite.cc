@@ -144,7 +144,7 @@ class Sqlite final : public SqlConnection {
     if (int cause = sqlite3_system_errno(handle_.get());
         cause != 0 && !is_damaged && (code == SQLITE_CANTOPEN || code == SQLITE_IOERR))
       message += ": " + std::generic_category().message(cause);
-    message += ".";
+    message += '.';
     ThrowError(code == SQLITE_TOOBIG ? ErrorKind::kLimit : ErrorKind::kStorage, message);
   }
 

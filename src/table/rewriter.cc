@@ -5,11 +5,11 @@
 
 namespace upwell {
 
-Rewriter::Rewriter(Transaction& transaction, ObjectId table, Operation operation, SchemaPtr schema,
-                   bool keeps_ids)
+Rewriter::Rewriter(Transaction& transaction, ObjectId table, Operation operation,
+                   const SchemaPtr& schema, bool keeps_ids)
     : draft_(transaction.Edit(table, operation)),
       table_(draft_.current()),
-      schema_(keeps_ids ? table_->schema : std::move(schema)),
+      schema_(keeps_ids ? table_->schema : schema),
       keeps_ids_(keeps_ids),
       writer_(transaction.Files(table), schema_->All()),
       reader_(transaction.store().reader()) {

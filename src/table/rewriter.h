@@ -9,7 +9,7 @@ namespace upwell {
 class Rewriter {
  public:
   // If `keeps_ids`, the columns are as they were, and a row that stays is recorded as no change.
-  Rewriter(Transaction& transaction, ObjectId table, Operation operation, SchemaPtr schema,
+  Rewriter(Transaction& transaction, ObjectId table, Operation operation, const SchemaPtr& schema,
            bool keeps_ids);
 
   void Add(Batch rows);

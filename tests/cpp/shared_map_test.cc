@@ -24,8 +24,11 @@ TEST(SharedMap, CopiesKeepTheirOwnContents) {
   }
   for (const auto& [shared, plain] : versions) {
     auto expected = plain.lower_bound(300);
-    shared.VisitFrom(
-        300, [&](int value) { return expected != plain.end() && (expected++)->second == value; });
+    shared.VisitFrom(300, [&](int value) {
+      EXPECT_TRUE(expected != plain.end() && expected->second == value);
+      if (expected != plain.end()) ++expected;
+      return true;
+    });
     EXPECT_EQ(expected, plain.end());
     for (int key = 0; key < 1000; ++key)
       EXPECT_EQ(shared.Find(key), plain.contains(key) ? plain.at(key) : 0);

@@ -50,8 +50,7 @@ FuzzTarget Statements() {
        "ALTER USER ana PASSWORD $$x$$", "UPDATE OR IGNORE t, u SET k = 1 LIMIT 1",
        "BEGIN; SAVEPOINT s; ROLLBACK TO s",
        "DECLARE c CURSOR WITH HOLD FOR SELECT 't'::regclass; FETCH 2 FROM c; SET LOCAL x TO 1",
-       "SELECT relname FROM pg_catalog.pg_class WHERE oid = ANY($1) AND relname "
-       "OPERATOR(pg_catalog.~) 'a'"},
+       "FROM pg_catalog.pg_class WHERE oid = ANY($1) AND relname OPERATOR(pg_catalog.~) 'a'"},
       [sandbox](std::string_view sql) {
         Connection connection = sandbox->database.value().Connect({.user = "ana"});
         auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
