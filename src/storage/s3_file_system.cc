@@ -3,8 +3,10 @@
 #include <arrow/util/io_util.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <tuple>
+#include <utility>
 
 #include "base/text.h"
 #include "storage/read_ahead.h"
@@ -13,6 +15,9 @@
 
 namespace upwell {
 namespace {
+
+// A refusal arrives in the same buffer as data would, and is lost if it does not fit.
+constexpr size_t kMinReadBytes = 4096;
 
 void Check(const arrow::Status& status, const char* action, const std::string& key) {
   if (status.ok()) return;
@@ -56,13 +61,10 @@ class S3 final : public FileSystem {
 
   void Read(const std::string& path, uint64_t offset, std::span<uint8_t> bytes) override {
     if (bytes.empty() || ahead_.Take(path, offset, bytes)) return;
-    // Arrow can count a short answer as whole. Old bytes must not stand in for the missing ones.
-    std::ranges::fill(bytes, 0);
-    int64_t count =
-        Unwrap(Open(path, {offset, bytes.size()})
-                   ->ReadAt(static_cast<int64_t>(offset), std::ssize(bytes), bytes.data()),
-               "read", prefix_ + path);
-    if (count < std::ssize(bytes)) throw StorageError("s3://" + prefix_ + path + " is truncated.");
+    if (bytes.size() >= kMinReadBytes) return Get(path, offset, bytes, bytes.size());
+    std::array<uint8_t, kMinReadBytes> roomy{};
+    Get(path, offset, roomy, bytes.size());
+    std::copy_n(roomy.begin(), bytes.size(), bytes.begin());
   }
 
   bool IsRemote() const override { return true; }
@@ -95,6 +97,17 @@ class S3 final : public FileSystem {
   }
 
  private:
+  void Get(const std::string& path, uint64_t offset, std::span<uint8_t> bytes,
+           size_t needed) const {
+    // Arrow can count a short answer as whole. Old bytes must not stand in for the missing ones.
+    std::ranges::fill(bytes, 0);
+    auto file = Open(path, {offset, bytes.size()});
+    auto count = file->ReadAt(static_cast<int64_t>(offset), std::ssize(bytes), bytes.data());
+    if (std::cmp_less(Unwrap(count, "read", prefix_ + path), needed)) {
+      throw StorageError("s3://" + prefix_ + path + " is truncated.");
+    }
+  }
+
   // Told a size, Arrow makes no request to learn it.
   std::shared_ptr<arrow::io::RandomAccessFile> Open(const std::string& path, Range range) const {
     arrow::fs::FileInfo file(prefix_ + path, arrow::fs::FileType::File);

@@ -96,6 +96,7 @@ def test_keys_in_the_uri_are_used_but_never_stored_or_shown(tmp_path, storage, m
         with pytest.raises(upwell.Error) as refusal:
             upwell.connect(tmp_path / "db", storage=other)
         shown += str(refusal.value)
+    assert "signature" in shown.lower()
     shown += "".join(file.read_text("latin-1") for file in (tmp_path / "db").iterdir())
     assert not re.search("access-key|secret-key|wrong-secret", shown)
 
