@@ -35,7 +35,7 @@ def _refresh(table: upwell.Table) -> float:
 def _declare(db: upwell.Connection, function: upwell.Function, rows: int) -> upwell.Table:
     db.sql(f"CREATE TABLE t AS SELECT range AS x FROM range({rows})")
     db.create_function(function, "f")
-    db.sql("ALTER TABLE t ADD COLUMN y AS f(x)")
+    db.sql("ALTER TABLE t ADD COLUMN y AS f(x) WITH (auto_refresh_enabled = false)")
     return db.open_table("t")
 
 

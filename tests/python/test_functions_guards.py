@@ -85,7 +85,7 @@ def test_the_local_executor_ignores_resources_and_never_imports_ray(run_python):
             import sys
             return "ray" in sys.modules
 
-        db = upwell.connect("db")
+        db = upwell.connect("db", scheduler=False, settings={"column_refresh.enabled": True})
         db.create_function(f)
         db.sql("CREATE TABLE t AS SELECT 1 AS x; ALTER TABLE t ADD COLUMN y AS f(x)")
         print(db.sql("REFRESH COLUMN y ON t; SELECT y FROM t").fetchall(), "ray" in sys.modules)
@@ -102,7 +102,8 @@ def test_without_ray_its_executor_names_the_extra_and_sql_columns_still_refresh(
     printed = run_python("""
         import upwell
 
-        db = upwell.connect("db", settings={"executor": "ray"})
+        db = upwell.connect("db", scheduler=False, settings={"executor": "ray"})
+        db.sql("ALTER SYSTEM SET column_refresh.enabled = true")
         db.create_function(upwell.function(returns="BIGINT")(lambda x: x), "f")
         t = db.create_table("t", {"x": [1]})
         t.add_columns({"y": "f(x)", "z": "x + 1"})
@@ -116,7 +117,7 @@ def test_without_ray_its_executor_names_the_extra_and_sql_columns_still_refresh(
     assert printed.count("upwell[ray]") == 2
 
 
-def test_an_error_that_only_reads_like_a_failure_to_load_still_backs_off(db, tmp_path):
+def test_an_error_that_only_reads_like_a_failure_to_load_still_backs_off(db):
     @upwell.function
     def f(x: int) -> int:
         if x > 0:

@@ -24,11 +24,19 @@ def calls(tmp_path):
     return Log(tmp_path / "calls")
 
 
-@pytest.fixture(scope="session")
-def ray():
-    """Ray, with this process connected to the cluster."""
+@pytest.fixture
+def connect_to_ray():
+    """Connects this process to the cluster, with environment variables for its workers."""
     import ray
 
-    ray.init(runtime_env={"env_vars": {"FROM_RUNTIME_ENV": "7"}}, logging_level="ERROR")
-    yield ray
+    def connect(variables):
+        ray.init(runtime_env={"env_vars": variables}, logging_level="ERROR")
+        return ray
+
+    yield connect
     ray.shutdown()
+
+
+@pytest.fixture
+def ray(connect_to_ray):
+    return connect_to_ray({})

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from function_probes import Log, column, states, wait_until
+from function_probes import Log, column, is_running, states, wait_until
 from test_functions_jobs import declare, errors, failed
 
 import upwell
@@ -153,7 +153,9 @@ def extra_node(prefix):
             os.killpg(process.pid, signal.SIGKILL)
 
 
-def test_gpus_are_reserved_and_a_need_that_no_node_meets_fails_at_once(db, ray):
+def test_gpus_are_reserved_and_a_need_that_no_node_meets_fails_at_once(db, connect_to_ray):
+    ray = connect_to_ray({"FROM_RUNTIME_ENV": "7"})
+
     def seen(x: int) -> str:
         return f"{os.environ['CUDA_VISIBLE_DEVICES']} {os.environ['FROM_RUNTIME_ENV']}"
 
@@ -222,6 +224,17 @@ def test_the_command_fails_clearly_without_a_cluster_and_holds_back_no_other_pro
     settings = {"executor": "local", "functions.run_stored": True, "column_refresh.enabled": True}
     with upwell.connect(tmp_path / "db", scheduler=False, settings=settings) as other:
         assert "back-off" not in column(other, "SELECT waiting_for FROM upwell.freshness")[0]
+
+
+def test_with_no_cluster_one_starts_and_ends_with_the_database(db, monkeypatch):
+    monkeypatch.delenv("RAY_ADDRESS")
+    monkeypatch.setenv("RAY_TMPDIR", os.path.join(os.environ["RAY_TMPDIR"], "own"))
+    t = declare(db, upwell.function(returns="BIGINT")(lambda x: node()), 1)
+    t.refresh_column("y")
+    [own_node] = column(db, "SELECT y FROM t")
+    assert is_running(own_node)
+    db.close()
+    wait_until(lambda: not is_running(own_node))
 
 
 def test_a_node_that_comes_late_lacks_the_storage_or_dies_loses_nothing(db, calls, tmp_path):
