@@ -34,15 +34,18 @@ def read_table(connection: Connection, table: str, columns: Sequence[str] | None
     for notice in split.notices():
         _notice.warn(notice)
     source = UpwellDatasource(split, schema)
-    return ray.data.read_datasource(source, override_num_blocks=max(len(source.parts), 1))
+    dataset: Dataset = ray.data.read_datasource(source, override_num_blocks=len(source.parts))
+    return dataset
 
 
 class UpwellDatasource(Datasource):
     """Holds the version against VACUUM, while some Dataset in this process refers to it."""
 
     def __init__(self, split: _native.TableParts, schema: pa.Schema) -> None:
-        super().__init__()
-        self.parts = [(part.description, part.rows, part.size_bytes) for part in split.take_parts()]
+        super().__init__()  # type: ignore[no-untyped-call]
+        parts = [(part.description, part.rows, part.size_bytes) for part in split.take_parts()]
+        # An empty table has a task too, which gives the schema.
+        self.parts = parts or [(b"", 0, 0)]
         self._schema = schema
         self._pin = _Pin(split)
 
@@ -50,14 +53,13 @@ class UpwellDatasource(Datasource):
         return sum(size_bytes for _, _, size_bytes in self.parts)
 
     def get_read_tasks(self, *arguments: Any, **options: Any) -> list[ReadTask]:
-        # An empty table has a task too, which gives the schema.
         return [
             ReadTask(
                 functools.partial(_read, description, self._schema),
                 BlockMetadata(num_rows=rows, size_bytes=size, input_files=None, exec_stats=None),
                 self._schema,
             )
-            for description, rows, size in self.parts or [(None, 0, 0)]
+            for description, rows, size in self.parts
         ]
 
 
@@ -74,6 +76,6 @@ class _Pin:
         return _Pin, ()
 
 
-def _read(description: bytes | None, schema: pa.Schema) -> Iterator[pa.Table]:
+def _read(description: bytes, schema: pa.Schema) -> Iterator[pa.Table]:
     batches = _native.read_table_part(description) if description else []
     yield pa.Table.from_batches(map(pa.record_batch, batches), schema)

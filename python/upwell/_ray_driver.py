@@ -34,7 +34,7 @@ class _Cluster:
         import ray
 
         ray.init(**arguments, include_dashboard=False, logging_level=logging.ERROR)
-        self._ray = ray
+        self._ray: Any = ray
         self._actor_class: Any = ray.remote(UpwellWorker)
 
     def serve(self, channel: Channel) -> None:
