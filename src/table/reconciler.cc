@@ -64,6 +64,11 @@ void Reconciler::Retire(const std::vector<Address>& addresses) {
   }
 }
 
+void Reconciler::IdentifyBy(Fields identity) {
+  identity_ = std::move(identity);
+  Retire(std::exchange(retired_, {}).Remaining());
+}
+
 Indices Reconciler::Update(const Fields& fields, const Batch& rows) {
   Batch identities;
   for (const Field* field : identity_) {

@@ -15,6 +15,8 @@ class Reconciler {
 
   // The rows go, unless others take their places. Call it before the rest.
   void Retire(const std::vector<Address>& addresses);
+  // Goes on with another identity, for the places that are left.
+  void IdentifyBy(Fields identity);
   // `fields` must include the identity. Returns the rows for which there was no place.
   Indices Update(const Fields& fields, const Batch& rows);
   // Whole rows, for the end of the table.

@@ -62,7 +62,7 @@ std::unique_ptr<Channel> RayDriver::Open(Monitor& monitor) {
 
 std::vector<Resources> RayDriver::Nodes(Monitor& monitor) {
   if (std::scoped_lock lock(mutex_); steady_clock::now() < nodes_expire_) return nodes_;
-  Channel::Frame reply{};
+  Channel::Frame reply{Channel::Kind::kFailed, nullptr};
   // A process that has been connected may have ended with its cluster, or have just been replaced.
   for (int attempt = 0; !reply.bytes; ++attempt) {
     try {

@@ -35,8 +35,8 @@ class SqlRun {
       part.Slice(chunk, dd::SelectionVector(begin, count), count);
       return TryToAppend(part);
     };
-    TryDownToRows(0, rows, attempt, [&](int64_t row, std::string message) {
-      failures_.try_emplace(first + row, std::move(message));
+    TryDownToRows(0, rows, attempt, [&](int64_t row, const std::string& message) {
+      failures_.try_emplace(first + row, message);
       values_.Append(dd::Vector(dd::Value(output_.data[0].GetType()), dd::count_t(1)), 1);
     });
   }

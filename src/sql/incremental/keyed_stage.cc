@@ -72,14 +72,7 @@ class KeyedStage : public Stage {
       adjusted = FromStates(Filter(affected.keys, Ref(*affected.is_adjusted)));
     }
     RelationPtr recomputed = stale > 0 ? Over(StaleInput(run, affected)) : nullptr;
-    Fields fields = run.stored->schema->All();
-    Reconciler table(run.transaction, run.table,
-                     IsAggregate() ? FieldsOf(run, ColumnsOf(keys_)) : fields);
-    table.Retire(addresses);
-    run.queries.ForEachBatch(Union({adjusted, recomputed}), columns(), [&](const Batch& rows) {
-      table.Append(Take(rows, table.Update(fields, rows)));
-    });
-    table.Finish();
+    Exchange(run, addresses, Union({adjusted, recomputed}));
     return true;
   }
 
@@ -92,6 +85,28 @@ class KeyedStage : public Stage {
     // Its new states are beside it. A group that is neither stale nor adjusted has gone.
     std::optional<Column> is_adjusted;
   };
+
+  void Exchange(const StageRun& run, const std::vector<Address>& old_rows,
+                const RelationPtr& new_rows) const {
+    const Schema& schema = *run.stored->schema;
+    Fields fields = schema.All();
+    Fields keys = FieldsOf(run, ColumnsOf(keys_));
+    Fields identity = IsAggregate() ? keys : fields;
+    // A row may look the same under another hidden key, and then it has not changed.
+    bool hides_key = !schema.fields.empty() && std::ranges::any_of(keys, [&](const Field* key) {
+      return schema.IsBookkeeping(*key);
+    });
+    Reconciler table(run.transaction, run.table, hides_key ? schema.Visible() : identity);
+    table.Retire(old_rows);
+    std::vector<Batch> changed;
+    auto place = [&](const Batch& rows) { table.Append(Take(rows, table.Update(fields, rows))); };
+    run.queries.ForEachBatch(new_rows, columns(), [&](const Batch& rows) {
+      hides_key ? changed.push_back(Take(rows, table.Update(fields, rows))) : place(rows);
+    });
+    if (hides_key) table.IdentifyBy(identity);
+    std::ranges::for_each(changed, place);
+    table.Finish();
+  }
 
   bool IsAggregate() const { return op_->kind == Kind::kAggregate; }
 
