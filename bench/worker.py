@@ -1,6 +1,7 @@
 """Does one task for run.py in a process of its own, on the database in the working directory."""
 
 import json
+import os
 import pkgutil
 import sys
 import time
@@ -31,10 +32,19 @@ def _process_counter(file: str, name: str) -> int:
     return next(int(line.split()[1]) for line in lines if line.startswith(f"{name}:"))
 
 
+def _reclaim_free_memory(megabytes: int) -> None:
+    """A virtual machine lends free pages to its host, and is very slow to get them back."""
+    memory = os.memfd_create("reclaimed")
+    os.posix_fallocate(memory, 0, megabytes << 20)
+    os.close(memory)
+
+
 def measure(engine: Engine, workload: Workload, data: Data, with_checks: bool) -> Measurement:
     result = Measurement(engine.version)
     times = result.milliseconds
     for number, run in enumerate(workload.runs(engine, data), 1):
+        if number == 1 or workload.name.startswith("backfill"):
+            _reclaim_free_memory(1024 if workload.name.startswith("load") else 512)
         if number == 1:
             began = time.perf_counter()
         written = _process_counter("io", "wchar")

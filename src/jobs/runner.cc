@@ -41,7 +41,13 @@ JobOutcome Runner::Run(JobRecord job, Monitor& monitor, const JobListener& liste
     if (!was_ended_elsewhere) throw;
   } catch (const std::exception& error) {
     outcome.job.failed_to_load = IsFailureToLoad(error);
-    registry_.Release(outcome.job, job_state::kFailed, error.what());
+    try {
+      registry_.Release(outcome.job, job_state::kFailed, error.what());
+    } catch (const Error& unrecorded) {
+      // Some of its work may have landed, which other errors would deny.
+      throw JobFailedError(Concat("Job ", outcome.job.id, " failed: ", error.what(),
+                                  " That could not be recorded: ", unrecorded.what()));
+    }
   }
   return outcome;
 }
