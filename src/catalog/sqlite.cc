@@ -1,4 +1,5 @@
 #include <sqlite3.h>
+#include <unistd.h>
 
 #include <system_error>
 #include <thread>
@@ -76,6 +77,7 @@ class Sqlite final : public SqlConnection {
     }
     Check(code);
     Check(Exec("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216"));
+    if (access(file.c_str(), W_OK) == 0) RequireWritable();
   }
 
   int64_t Execute(const std::string& sql, std::span<const SqlParameter> arguments,
@@ -133,6 +135,15 @@ class Sqlite final : public SqlConnection {
   }
 
  private:
+  // SQLite quietly opens a file read-only if its first attempt fails, even for a passing cause.
+  void RequireWritable() {
+    max_attempts_ = 0;
+    int code = Exec("BEGIN IMMEDIATE");
+    max_attempts_ = kLockAttempts;
+    if (code == SQLITE_READONLY) Check(code);
+    if (code == SQLITE_OK) Rollback();
+  }
+
   int Exec(const char* sql) { return sqlite3_exec(handle_.get(), sql, nullptr, nullptr, nullptr); }
 
   void Check(int code) const {
