@@ -140,8 +140,10 @@ class Sqlite final : public SqlConnection {
     max_attempts_ = 0;
     int code = Exec("BEGIN IMMEDIATE");
     max_attempts_ = kLockAttempts;
-    if (code == SQLITE_READONLY) Check(code);
     if (code == SQLITE_OK) Rollback();
+    if (code == SQLITE_READONLY || sqlite3_db_readonly(handle_.get(), "main") == 1) {
+      throw StorageError("Could not open the catalog " + file_.string() + " for writing.");
+    }
   }
 
   int Exec(const char* sql) { return sqlite3_exec(handle_.get(), sql, nullptr, nullptr, nullptr); }
