@@ -274,3 +274,18 @@ def test_the_command_shows_the_rate_and_time_left(db, gate):
             process.kill()
             os.close(terminal)
             os.close(screen)
+
+
+def test_a_manual_refresh_earns_no_rest(db):
+    def slow(x: int) -> int:
+        time.sleep(0.5)
+        return x
+
+    db.create_function(slow)
+    db.sql("""
+        ALTER SYSTEM SET column_refresh.enabled = true;
+        CREATE TABLE t AS SELECT 1 AS x; ALTER TABLE t ADD COLUMN y AS slow(x);
+        REFRESH COLUMN y ON t; INSERT INTO t VALUES (2)""")
+    assert column(db, "SELECT waiting_for FROM upwell.freshness") == [
+        "a scheduler or CALL run_due()"
+    ]

@@ -338,3 +338,7 @@ def test_one_column_may_hold_quoted_separators(db, save):
 
 def test_ambiguous_json_timestamps_are_refused(db, save):
     assert "timestampformat" in refusal(db, save("a.json", '{"seen": "01-02-2026 10:00:00"}'))
+
+
+def test_ambiguous_json_dates_are_refused(db, save):
+    assert "dateformat" in refusal(db, save("a.json", '{"seen": "01-02-24"}'))

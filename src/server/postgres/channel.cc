@@ -111,6 +111,13 @@ std::string_view Channel::ReadBody(size_t max_bytes, const Patience& patience) {
   auto length = ByteReader(Read(4, patience), "", kProtocolViolation).Number<uint32_t>();
   if (length < 4) RefuseClient(kProtocolViolation, "A message's length is not valid.");
   if (length > max_bytes) {
+    // libpq drops the reason if it learns of the end while it is still sending.
+    try {
+      Patience brief{After(kFarewellSeconds), "", "", ""};
+      for (size_t left = length - 4; left > 0;)
+        left -= Read(std::min(left, kPieceBytes), brief).size();
+    } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): the size is the better reason.
+    }
     RefuseClient("54000", "A message of " + std::to_string(length) +
                               " bytes is too large. The limit is " + std::to_string(max_bytes) +
                               " bytes.");

@@ -41,7 +41,7 @@ CursorPtr CreateTag(Session& session, Tokens& tokens, const NameParts& table);
 CursorPtr DropTag(Session& session, Tokens& tokens, const NameParts& table);
 CursorPtr RestoreTable(Session& session, Tokens& tokens);
 
-// jobs.cc
+// refresh.cc, maintenance.cc and jobs.cc
 // The columns that REFRESH and OPTIMIZE, VACUUM and run_due() give.
 Listing JobResult();
 Listing VacuumResult();

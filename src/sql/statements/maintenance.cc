@@ -1,0 +1,101 @@
+// OPTIMIZE and VACUUM.
+
+#include "sql/engine.h"
+#include "sql/errors.h"
+#include "sql/parse/names.h"
+#include "sql/scan/system_views.h"
+#include "sql/statements/manual_jobs.h"
+#include "sql/statements/statements.h"
+
+namespace upwell::sql {
+namespace {
+
+std::string ReadOrder(Tokens& tokens, const Schema& schema) {
+  std::vector<std::string> keys;
+  do {
+    std::string key = Quote(schema.Get(tokens.Identifier()).name, '"');
+    if (!tokens.Accept({"ASC"}) && tokens.Accept({"DESC"})) key += " DESC";
+    if (!tokens.Accept({"NULLS", "LAST"}) && tokens.Accept({"NULLS", "FIRST"}))
+      key += " NULLS FIRST";
+    keys.push_back(key);
+  } while (tokens.Accept({","}));
+  return Join(keys);
+}
+
+int64_t ReadRetention(Tokens& tokens) {
+  static constexpr OptionSpec kRetain{"RETAIN", OptionSpec::Type::kSeconds, ""};
+  double amount = ParseNumber(kRetain.Normalize(tokens.Literal().value_or("NULL"))).value_or(0);
+  for (auto [unit, seconds] :
+       {std::pair{"SECOND", 1}, {"MINUTE", 60}, {"HOUR", 3600}, {"DAY", 86400}}) {
+    if (tokens.Accept({unit}) || tokens.Accept({unit + std::string("S")})) {
+      return std::llround(std::ceil(std::min(amount * seconds * 1e6, 4e15)));
+    }
+  }
+  if (amount != 0) tokens.Fail("SECONDS, MINUTES, HOURS or DAYS");
+  return 0;
+}
+
+}  // namespace
+
+CursorPtr OptimizeTable(Session& session, Tokens& tokens) {
+  session.RequireNoTransaction("OPTIMIZE");
+  tokens.Accept({"TABLE"});
+  ObjectPtr table = RequireRows(session.client(), tokens.Name(), Role::kWriter);
+  JobRequest request;
+  if (tokens.Accept({"ORDER", "BY"})) {
+    request.order_by = ReadOrder(tokens, *session.transaction().Table(table->id)->schema);
+  }
+  tokens.ExpectEnd();
+  return RunJob(session, {JobKind::kOptimize, table->id}, request);
+}
+
+CursorPtr VacuumTables(Session& session, Tokens& tokens) {
+  session.RequireNoTransaction("VACUUM");
+  Transaction& transaction = session.transaction();
+  Store& store = transaction.store();
+  tokens.Accept({"TABLE"});
+  std::vector<ObjectId> tables;
+  if (tokens.AtEnd() || tokens.Peek({"RETAIN"})) {
+    session.client().access().RequireAdmin("run VACUUM without a table");
+    for (const ObjectPtr& table : transaction.objects().WithRows()) tables.push_back(table->id);
+    std::ranges::copy(FindNamelessTables(store), std::back_inserter(tables));
+  } else {
+    tables.push_back(RequireRows(session.client(), tokens.Name())->id);
+  }
+  JobRequest request;
+  if (tokens.Accept({"RETAIN"})) request.retain_micros = ReadRetention(tokens);
+  tokens.ExpectEnd();
+  std::vector<JobRecord> jobs;
+  jobs.reserve(tables.size());
+  for (ObjectId table : tables) {
+    jobs.push_back(ManualJob(session, {JobKind::kVacuum, table}, request));
+  }
+  session.ReleaseSnapshot();
+  store.presence().AwaitReleases();
+
+  Listing result = VacuumResult();
+  for (const JobRecord& job : jobs) {
+    VacuumReport report = RunNow(session, job).vacuum;
+    result.Add(job.table_name, report.versions_expired, report.files_removed, report.bytes_removed,
+               Join(report.held_by, "; "));
+    if (request.retain_micros == 0 && !report.held_by.empty()) {
+      session.Notice(Concat("Old values of ", job.table_name,
+                            " are still held by: ", Join(report.held_by, "; "), "."));
+    }
+  }
+  if (request.retain_micros == 0 &&
+      !store.catalog().Use([](auto& sql) { return sql.EraseFreeSpace(); })) {
+    session.Notice("Old values are still held by a reader of the catalog's log. Run VACUUM again.");
+  }
+  return session.Rows(result);
+}
+
+Listing VacuumResult() {
+  return {{{"table_name", kText},
+           {"versions_expired", kCount},
+           {"files_removed", kCount},
+           {"bytes_removed", kCount},
+           {"still_held_by", kText}}};
+}
+
+}  // namespace upwell::sql
