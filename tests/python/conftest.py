@@ -4,6 +4,7 @@ import textwrap
 
 import backends
 import pytest
+from serving import Server
 
 import upwell
 
@@ -31,6 +32,13 @@ def run_python(tmp_path):
         return finished.stdout.strip()
 
     return run
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """An Upwell server with default options, shared by the tests of one file."""
+    with Server(tmp_path_factory.mktemp("server") / "db") as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,6 @@ import psycopg
 import pytest
 from psycopg import errors
 from psycopg.types.json import Json, Jsonb
-from serving import Server
 from wire_clients import connect, one
 
 VALUES = {
@@ -33,12 +32,6 @@ VALUES = {
     "INTERVAL": [timedelta(0), timedelta(days=-1, seconds=5), timedelta(400, 86399, 10)],
     "UUID": [UUID("f0e1d2c3-b4a5-4687-8879-0a1b2c3d4e5f")],
 }
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("psycopg") / "db") as running:
-        yield running
 
 
 @pytest.fixture

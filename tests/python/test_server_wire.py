@@ -4,14 +4,7 @@ import random
 import struct
 
 import pytest
-from serving import Server
 from wire_clients import SYNC, Bare, bind, describe, execute, message, parse, query, text
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("wire") / "db") as running:
-        yield running
 
 
 @pytest.fixture

@@ -25,12 +25,6 @@ from wire_clients import (
 MANY_ROWS = "SELECT range, repeat('x', 200) FROM range(100000000000)"
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("wire") / "db") as running:
-        yield running
-
-
 @pytest.fixture
 def admin(server):
     with connect(server) as connection:
