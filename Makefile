@@ -25,7 +25,7 @@ demo: .venv/package
 	.venv/bin/python examples/demo.py
 
 test: all
-	ctest --test-dir build --output-on-failure --no-tests=error --parallel "$$(nproc)"
+	ctest --test-dir build --output-on-failure --no-tests=error --timeout 600 --parallel "$$(nproc)"
 	.venv/bin/python -m pytest tests/python
 	.venv/bin/python scripts/with_ray.py .venv/bin/python -m pytest tests/ray
 

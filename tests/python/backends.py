@@ -226,4 +226,6 @@ class Relay:
         with contextlib.suppress(OSError):
             while data := server.recv(1 << 20):
                 client.sendall(data)
+        # Also after a reset, which is how a server that has a request unread hangs up.
+        with contextlib.suppress(OSError):
             client.shutdown(socket.SHUT_RDWR)
