@@ -113,6 +113,16 @@ def test_a_database_is_never_overwritten_and_none_is_made_of_nothing(db, tmp_pat
     assert column(db, "FROM t") == [1]
 
 
+def test_a_copy_to_postgresql_asks_for_its_storage(db, catalog):
+    message = copy(db.path, catalog, status=1)
+    assert "--storage" in message
+    assert PASSWORD not in message
+    with pytest.raises(upwell.InvalidStatementError, match="storage argument"):
+        db.copy_to(catalog)
+    with pytest.raises(upwell.StorageError, match="no Upwell database"):
+        upwell.connect(catalog, read_only=True)
+
+
 def test_a_failed_copy_leaves_no_database_and_can_be_run_again(db, tmp_path):
     for name in "abc":
         db.sql(f"CREATE TABLE {name} AS SELECT hash(i) FROM range(20000) r(i)")
