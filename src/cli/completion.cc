@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <initializer_list>
 
 #include "cli/text.h"
 
@@ -21,6 +22,20 @@ constexpr std::string_view kKeywords = R"(
                              'retain', 'workspace']))
   WHERE starts_with(name, lower(?)) ORDER BY name)";
 
+constexpr std::string_view kFunctions = R"(
+  SELECT DISTINCT function_name AS name FROM duckdb_functions()
+  WHERE function_type <> 'pragma' AND starts_with(lower(name), lower(?))
+  ORDER BY lower(name), name)";
+
+constexpr std::string_view kSystemSettings = R"(
+  SELECT name FROM upwell.settings WHERE starts_with(name, lower(?)) ORDER BY name)";
+
+// Those that Upwell has too are for ALTER SYSTEM alone.
+constexpr std::string_view kSessionSettings = R"(
+  SELECT name FROM duckdb_settings()
+  WHERE starts_with(lower(name), lower(?)) AND name NOT IN (SELECT name FROM upwell.settings)
+  ORDER BY lower(name))";
+
 bool IsWordByte(unsigned char byte) { return std::isalnum(byte) != 0 || byte == '_' || byte > 127; }
 
 std::string_view LastWord(std::string_view line) {
@@ -31,11 +46,36 @@ std::string_view LastWord(std::string_view line) {
   return line.substr(start);
 }
 
-std::vector<std::string> Find(Connection& connection, std::string_view query,
+std::string_view LastDottedWord(std::string_view line) {
+  size_t start = line.size();
+  while (start > 0 && (IsWordByte(line[start - 1]) || line[start - 1] == '.')) --start;
+  return line.substr(start);
+}
+
+// What the line has of its last statement before `word`, in capitals and with single spaces.
+std::string WordsBefore(std::string_view line, std::string_view word) {
+  line.remove_suffix(word.size());
+  std::string words;
+  for (const unsigned char byte : line.substr(line.rfind(';') + 1)) {
+    if (std::isspace(byte) == 0) {
+      words += static_cast<char>(std::toupper(byte));
+    } else if (!words.empty() && words.back() != ' ') {
+      words += ' ';
+    }
+  }
+  return words;
+}
+
+// The answer of the first query that has one.
+std::vector<std::string> Find(Connection& connection,
+                              std::initializer_list<std::string_view> queries,
                               const std::string& prefix) {
   std::vector<std::string> found;
-  for (const Row& row : connection.Execute(query, {prefix}).AllRows()) {
-    found.push_back(row[0].as<std::string>());
+  for (const std::string_view query : queries) {
+    for (const Row& row : connection.Execute(query, {prefix}).AllRows()) {
+      found.push_back(row[0].as<std::string>());
+    }
+    if (!found.empty()) break;
   }
   return found;
 }
@@ -62,12 +102,23 @@ bool NeedsQuotes(std::string_view name) {
 }  // namespace
 
 Completion Complete(Connection& connection, std::string_view line) {
-  const std::string word(LastWord(line));
+  const std::string before = WordsBefore(line, LastDottedWord(line));
+  const bool alters_system = before == "ALTER SYSTEM SET " || before == "ALTER SYSTEM RESET ";
+  const std::string word(alters_system ? LastDottedWord(line) : LastWord(line));
   const bool is_quoted = word.starts_with('"');
   const std::string prefix = word.substr(is_quoted ? 1 : 0);
 
-  std::vector<std::string> choices = Find(connection, kNames, prefix);
-  if (choices.empty() && !is_quoted) choices = Find(connection, kKeywords, prefix);
+  std::vector<std::string> choices;
+  if (alters_system) {
+    choices = Find(connection, {kSystemSettings}, prefix);
+  } else if (is_quoted) {
+    choices = Find(connection, {kNames, kFunctions}, prefix);
+  } else if (before == "SET " || before == "RESET ") {
+    // Names come first, since this may be the second line of an UPDATE.
+    choices = Find(connection, {kNames, kSessionSettings, kKeywords}, prefix);
+  } else {
+    choices = Find(connection, {kNames, kKeywords, kFunctions}, prefix);
+  }
   if (choices.empty()) return {.word = word, .replacement = word};
 
   std::string replacement = CommonPrefix(choices);
@@ -75,7 +126,7 @@ Completion Complete(Connection& connection, std::string_view line) {
       choices, [&](const std::string& name) { return name.size() == replacement.size(); });
   if (!is_whole && replacement.size() <= prefix.size()) {
     replacement = word;
-  } else if (is_quoted || NeedsQuotes(replacement)) {
+  } else if (is_quoted || (!alters_system && NeedsQuotes(replacement))) {
     replacement = QuoteIdentifier(replacement);
     if (!is_whole) replacement.pop_back();
   }

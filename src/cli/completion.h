@@ -15,7 +15,8 @@ struct Completion {
   std::vector<std::string> choices;
 };
 
-// Completes the last word of `line` as a name in the database, or failing that as a keyword.
+// Completes the last word of `line` as a name in the database, or failing that as a keyword, or
+// else as a function. Where a statement takes a setting, it completes that.
 Completion Complete(Connection& connection, std::string_view line);
 
 }  // namespace upwell::cli

@@ -128,6 +128,39 @@ def test_tab_completes_names_and_keywords(shell):
     assert "│ 55 │" in shell.enter(";")
 
 
+def test_tab_completes_functions_after_keywords(shell):
+    shell.enter("CREATE MACRO freight_cost(x) AS x * 2;")
+    for keys, completed in [
+        ("SELECT regexp_rep", "lace"),
+        ("(frei", "ght_cost"),
+        ("(21)::TEXT, '4', '7') fro", "FROM"),  # Not from_hex or from_json.
+    ]:
+        shell.type(keys + "\t")
+        shell.expect(completed)
+    assert "│ 72 " in shell.enter(" range(1);")
+
+
+def test_tab_completes_settings(shell):
+    shell.enter("CREATE TABLE t AS SELECT 1 AS column_rank, 2 AS search_count;")
+    shell.type("alter system set column_r\t")
+    shell.expect(r"efresh\.enabled")
+    assert "Error" not in shell.enter(" = true;")
+    shell.type("ALTER SYSTEM RESET job_registry.arc\t")
+    shell.expect("hive_")
+    shell.type("\t")
+    shell.expect("job_registry.archive_after_seconds  job_registry.archive_enabled")
+    shell.expect("upwell> ")
+    assert "Error" not in shell.enter("enabled;")
+    shell.type("RESET search_p\t")
+    shell.expect("ath")
+    assert "Error" not in shell.enter(";")
+
+    shell.enter("UPDATE t")
+    shell.type("SET search_\t")
+    shell.expect("count")
+    assert "1 row changed" in shell.enter(" = 3;")
+
+
 def test_a_pasted_tab_stays_a_tab(shell):
     assert "│ sel\\tb │" in shell.enter("SELECT 'sel\tb' AS x;")
 
