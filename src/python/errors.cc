@@ -29,7 +29,10 @@ void Translate(const std::exception_ptr& exception, void* /*payload*/) {
   try {
     std::rethrow_exception(exception);
   } catch (const Error& error) {
-    PyErr_SetObject(error_classes.at(error.kind()).ptr(), MessageToPython(error.what()).ptr());
+    const nb::handle type = error_classes.at(error.kind());
+    const nb::object raised = type(MessageToPython(error.what()));
+    raised.attr("sqlstate") = error.sqlstate();  // It may be narrower than that of the class.
+    PyErr_SetObject(type.ptr(), raised.ptr());
   }
 }
 

@@ -129,6 +129,13 @@ def test_every_error_has_an_sqlstate_and_crosses_processes():
         assert (type(copy), str(copy), len(copy.sqlstate)) == (each, "why", 5)
 
 
+def test_an_error_keeps_its_narrower_sqlstate(db):
+    with pytest.raises(upwell.InvalidStatementError) as raised:
+        db.sql("FROM missing")
+    assert raised.value.sqlstate == pickle.loads(pickle.dumps(raised.value)).sqlstate == "42P01"
+    assert upwell.InvalidStatementError.sqlstate == "42000"
+
+
 def test_executemany_converts_each_row_as_a_statement_of_its_own_would(db):
     insert = "INSERT INTO {} (text, n, twice) VALUES ($2, $1, $1 * 2)"
     rows = [(i, [None, i, 0.5, "a'b", True][i % 5]) for i in range(20_000)]
