@@ -191,6 +191,19 @@ def test_settings_are_set_shown_and_reset(server):
         assert one(db, "SELECT version()").startswith("PostgreSQL 15.0 (Upwell ")
 
 
+def test_emptying_the_search_path_keeps_the_workspace(server):
+    with connect(server) as admin:
+        admin.execute("CREATE WORKSPACE chosen")
+        with connect(server, dbname="chosen") as db:
+            for sql in ("RESET search_path", "SET search_path TO pg_catalog"):
+                db.execute(sql)
+                assert one(db, "SELECT current_database()") == "chosen"
+            db.execute("USE home")
+            db.execute("SET TimeZone = 'UTC'")
+            assert one(db, "SELECT current_database()") == "home"
+        admin.execute("DROP WORKSPACE chosen CASCADE")
+
+
 @pytest.mark.parametrize(
     ("sql", "error"),
     [

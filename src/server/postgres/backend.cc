@@ -37,6 +37,7 @@ Backend::Backend(Database& database, Connection connection, request::Startup sta
 
 std::optional<std::string> Backend::Configure() {
   std::optional<std::string> notice;
+  workspace_.clear();
   // Clients must name some database, and these are their usual guesses.
   const std::string& name = startup_.database;
   if (!name.empty() && name != "home") {
@@ -44,6 +45,7 @@ std::optional<std::string> Backend::Configure() {
         "FROM duckdb_databases() WHERE NOT internal AND lower(database_name) = lower(?)";
     if (!connection_.Execute(find, {name}).AllRows().empty()) {
       connection_.Execute("USE " + QuoteIdentifier(name));
+      workspace_ = name;
     } else if (name != startup_.user && name != "upwell" && name != "postgres") {
       notice = "You have no workspace named " + QuoteIdentifier(name) + ", so this is home.";
     }
@@ -56,6 +58,14 @@ std::optional<std::string> Backend::Configure() {
   settings_.KeepAsInitial();
   ReadTimeZone();
   return notice;
+}
+
+// The search path holds the workspace too, so emptying it would move the session to home.
+void Backend::KeepWorkspace() {
+  if (workspace_.empty()) return;
+  std::vector<Row> path = connection_.Execute("SELECT current_setting('search_path')").AllRows();
+  if (!path.at(0).at(0).as<std::string>().empty()) return;
+  connection_.Execute("USE " + QuoteIdentifier(workspace_));
 }
 
 void Backend::ReadTimeZone() {
@@ -169,6 +179,7 @@ void Backend::Start(Portal& portal) {
       return Run(portal, statement.sql);
     case Kind::kSetInSql:
       Run(portal, statement.sql);
+      KeepWorkspace();
       return ReadTimeZone();
     case Kind::kShow:
       Run(portal, SqlOf(statement));

@@ -63,11 +63,13 @@ class Backend {
   std::shared_ptr<Rows> RowsOfCursor(const std::string& name);
   void Discard();
   void ClosePortals();
+  void KeepWorkspace();
   void ReadTimeZone();
 
   Database& database_;
   Connection connection_;
   request::Startup startup_;
+  std::string workspace_;  // The one that the client named, unless it is in home.
   Settings settings_;
   std::map<std::string, PreparedPtr> statements_;
   std::map<std::string, PortalPtr> portals_;
