@@ -64,7 +64,7 @@ void Serve(const std::filesystem::path& location, Options options, Config config
   options.settings.try_emplace("functions.run_stored", "true");
   Database database(location, options);
   {
-    const postgres::Listener sql(database, config);
+    const postgres::Listener sql(database, config, tls.get());
     http::Site site(database, config, tls.get(), [&] { return sql.connection_count(); });
     const http::Listener web(config, tls.get(),
                              [&](const http::Request& request) { return site.Answer(request); });

@@ -36,10 +36,10 @@ void TurnAway(const Descriptor& socket) {
 
 }  // namespace
 
-Listener::Listener(Database& database, const Config& config)
+Listener::Listener(Database& database, const Config& config, SSL_CTX* tls)
     : database_(database),
       config_(config),
-      tls_(MakeTlsContext(config)),
+      tls_(tls),
       listening_(Listen(config.host, config.port)),
       stop_(eventfd(0, EFD_CLOEXEC)) {
   if (stop_.get() < 0) throw LimitError("The process has too many open files.");
@@ -142,7 +142,7 @@ void Listener::RunClient(Client& client) noexcept {
 void Listener::Converse(Client& client, Channel& channel, std::string& user) {
   Patience patience{After(config_.login_timeout_seconds), "57014", "logging in for",
                     "login-timeout-seconds"};
-  std::variant<CancelKey, request::Startup> greeting = Greet(channel, tls_.get(), patience);
+  std::variant<CancelKey, request::Startup> greeting = Greet(channel, tls_, patience);
   if (const auto* key = std::get_if<CancelKey>(&greeting)) return Cancel(*key);
   auto& startup = std::get<request::Startup>(greeting);
   Connection connection = Authenticate(channel, database_, startup.user, patience);

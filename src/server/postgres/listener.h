@@ -1,5 +1,7 @@
 #pragma once
 
+#include <openssl/types.h>
+
 #include <condition_variable>
 #include <list>
 #include <mutex>
@@ -9,7 +11,6 @@
 #include "server/postgres/activity.h"
 #include "server/postgres/channel.h"
 #include "server/postgres/requests.h"
-#include "server/tls.h"
 #include "upwell/database.h"
 
 namespace upwell::server::postgres {
@@ -18,8 +19,9 @@ namespace upwell::server::postgres {
 // them.
 class Listener {
  public:
-  // `database` must outlive it. Throws upwell::Error if it cannot listen.
-  Listener(Database& database, const Config& config);
+  // `database` and `tls`, which may be null, must outlive it. Throws upwell::Error if it cannot
+  // listen.
+  Listener(Database& database, const Config& config, SSL_CTX* tls);
   // Interrupts every statement, rolls back every transaction, and tells each client.
   ~Listener();
 
@@ -51,7 +53,7 @@ class Listener {
 
   Database& database_;
   const Config config_;
-  TlsContext tls_;
+  SSL_CTX* tls_;
   Descriptor listening_;
   Descriptor stop_;
 
