@@ -94,7 +94,7 @@ Script ReadScript(const std::string& file) {
   if (input.bad() || !input.eof()) {
     throw DataError("Could not read " + file + ": " + std::generic_category().message(errno));
   }
-  return SplitScript(WithoutByteOrderMark(text));
+  return SplitScript(text);
 }
 
 }  // namespace upwell::cli
