@@ -165,7 +165,6 @@ VacuumReport VacuumTable(const TaskContext& context, JobRecord& job, const JobRe
 
   Duration retention{};
   std::optional<TableVersion> needed_from;
-  std::vector<std::string> stale_views;
   std::vector<ObjectId> parts;
   {
     Transaction transaction(context.store);
@@ -173,9 +172,6 @@ VacuumReport VacuumTable(const TaskContext& context, JobRecord& job, const JobRe
                                       : DefaultRetention(transaction.settings());
     parts = transaction.objects().PartsOf(table);
     if (!erases) needed_from = VersionsNeededByViews(transaction)[table];
-    for (const ObjectPtr& view : ViewsUsing(transaction.objects(), table)) {
-      if (erases) stale_views.push_back(view->name.ToString());
-    }
   }
   VacuumReport report = Vacuum(context.store, table, retention, needed_from);
   // Nothing reads the history of a view's state.
@@ -184,10 +180,6 @@ VacuumReport VacuumTable(const TaskContext& context, JobRecord& job, const JobRe
     report.files_removed += of_state.files_removed;
     report.bytes_removed += of_state.bytes_removed;
     if (report.held_by.empty()) report.held_by = of_state.held_by;
-  }
-  for (const std::string& view : stale_views) {
-    report.held_by.push_back(
-        Concat("materialized view ", view, ", until it is refreshed and vacuumed in its turn"));
   }
 
   job.reason = Concat("expired ", report.versions_expired, " versions and removed ",

@@ -1,5 +1,6 @@
 // OPTIMIZE and VACUUM.
 
+#include "derived/view_definition.h"
 #include "sql/engine.h"
 #include "sql/errors.h"
 #include "sql/parse/names.h"
@@ -35,6 +36,22 @@ int64_t ReadRetention(Tokens& tokens) {
   return 0;
 }
 
+// The views of a table that erasing it leaves with its old values. Ask before any is vacuumed: one
+// that is refreshed meanwhile may keep them in its history.
+std::vector<std::string> ViewsLeftHolding(Transaction& transaction, ObjectId table,
+                                          bool erases_views) {
+  std::vector<std::string> holders;
+  for (const ObjectPtr& view : ViewsUsing(transaction.objects(), table)) {
+    auto definition = ViewDefinition::Of(*view);
+    // A volatile view can read an old version without being behind.
+    bool is_stale = !definition.volatility.empty() || IsBehind(transaction, *view, definition);
+    if (erases_views && !is_stale) continue;
+    holders.push_back(Concat("materialized view ", view->name.ToString(), ", until it is ",
+                             is_stale ? "refreshed and " : "", "vacuumed"));
+  }
+  return holders;
+}
+
 }  // namespace
 
 CursorPtr OptimizeTable(Session& session, Tokens& tokens) {
@@ -55,7 +72,8 @@ CursorPtr VacuumTables(Session& session, Tokens& tokens) {
   Store& store = transaction.store();
   tokens.Accept({"TABLE"});
   std::vector<ObjectId> tables;
-  if (tokens.AtEnd() || tokens.Peek({"RETAIN"})) {
+  bool covers_all = tokens.AtEnd() || tokens.Peek({"RETAIN"});
+  if (covers_all) {
     session.client().access().RequireAdmin("run VACUUM without a table");
     for (const ObjectPtr& table : transaction.objects().WithRows()) tables.push_back(table->id);
     std::ranges::copy(FindNamelessTables(store), std::back_inserter(tables));
@@ -65,10 +83,13 @@ CursorPtr VacuumTables(Session& session, Tokens& tokens) {
   JobRequest request;
   if (tokens.Accept({"RETAIN"})) request.retain_micros = ReadRetention(tokens);
   tokens.ExpectEnd();
+  bool erases = request.retain_micros == 0;
   std::vector<JobRecord> jobs;
   jobs.reserve(tables.size());
+  std::map<ObjectId, std::vector<std::string>> views_holding;
   for (ObjectId table : tables) {
     jobs.push_back(ManualJob(session, {JobKind::kVacuum, table}, request));
+    if (erases) views_holding[table] = ViewsLeftHolding(transaction, table, covers_all);
   }
   session.ReleaseSnapshot();
   store.presence().AwaitReleases();
@@ -76,15 +97,15 @@ CursorPtr VacuumTables(Session& session, Tokens& tokens) {
   Listing result = VacuumResult();
   for (const JobRecord& job : jobs) {
     VacuumReport report = RunNow(session, job).vacuum;
+    std::ranges::copy(views_holding[job.target.table], std::back_inserter(report.held_by));
     result.Add(job.table_name, report.versions_expired, report.files_removed, report.bytes_removed,
                Join(report.held_by, "; "));
-    if (request.retain_micros == 0 && !report.held_by.empty()) {
+    if (erases && !report.held_by.empty()) {
       session.Notice(Concat("Old values of ", job.table_name,
-                            " are still held by: ", Join(report.held_by, "; "), "."));
+                            " may still be held by: ", Join(report.held_by, "; "), "."));
     }
   }
-  if (request.retain_micros == 0 &&
-      !store.catalog().Use([](auto& sql) { return sql.EraseFreeSpace(); })) {
+  if (erases && !store.catalog().Use([](auto& sql) { return sql.EraseFreeSpace(); })) {
     session.Notice("Old values are still held by a reader of the catalog's log. Run VACUUM again.");
   }
   return session.Rows(result);
