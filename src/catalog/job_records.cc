@@ -117,7 +117,8 @@ std::optional<JobRecord> FindJob(SqlConnection& sql, JobId id) {
   return jobs.empty() ? std::nullopt : std::optional(std::move(jobs.front()));
 }
 
-std::vector<JobRecord> ReadJobs(SqlConnection& sql, bool archived) {
+std::vector<JobRecord> ReadJobs(SqlConnection& sql, bool archived, std::optional<JobId> only) {
+  if (only) return SelectJobs(sql, "archived = ? AND id = ?", {archived, *only});
   return SelectJobs(sql, "archived = ?", {archived});
 }
 

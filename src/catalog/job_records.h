@@ -61,7 +61,7 @@ void UpdateJob(SqlConnection& sql, const JobRecord& job);
 void RenewLease(SqlConnection& sql, JobId job, OwnerId owner, Instant expires_at);
 
 std::optional<JobRecord> FindJob(SqlConnection& sql, JobId id);
-std::vector<JobRecord> ReadJobs(SqlConnection& sql, bool archived);
+std::vector<JobRecord> ReadJobs(SqlConnection& sql, bool archived, std::optional<JobId> only);
 std::vector<JobRecord> ReadUnfinishedJobs(SqlConnection& sql);
 JobId ReadLastJobId(SqlConnection& sql);
 

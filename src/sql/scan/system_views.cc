@@ -15,29 +15,33 @@ std::string RoleOn(const Access& access, const Object& object) {
   return RoleName(access.RoleOn(object).value_or(Role::kReader));
 }
 
-template <bool Archived>
-Listing Jobs(Transaction& transaction, const Access& access) {
-  Listing out{{{"job_id", kCount},
-               {"kind", kText},
-               {"table_name", kText},
-               {"column_name", kText},
-               {"started_by", kText},
-               {"state", kText},
-               {"mode", kText},
-               {"reason", kText},
-               {"rows_done", kCount},
-               {"rows_failed", kCount},
-               {"rows_total", kCount},
-               {"version", kCount},
-               {"error", kText},
-               {"created_at", kTime},
-               {"started_at", kTime},
-               {"finished_at", kTime},
-               {"rows_per_second", kNumber},
-               {"seconds_left", kNumber}}};
+Listing NoJobs() {
+  return {{{"job_id", kCount},
+           {"kind", kText},
+           {"table_name", kText},
+           {"column_name", kText},
+           {"started_by", kText},
+           {"state", kText},
+           {"mode", kText},
+           {"reason", kText},
+           {"rows_done", kCount},
+           {"rows_failed", kCount},
+           {"rows_total", kCount},
+           {"version", kCount},
+           {"error", kText},
+           {"created_at", kTime},
+           {"started_at", kTime},
+           {"finished_at", kTime},
+           {"rows_per_second", kNumber},
+           {"seconds_left", kNumber}}};
+}
+
+Listing Jobs(Transaction& transaction, const Access& access, bool archived,
+             std::optional<JobId> only) {
+  Listing out = NoJobs();
   Instant now = transaction.store().Now();
   Catalog& catalog = transaction.store().catalog();
-  for (JobRecord& job : catalog.Use([](auto& sql) { return ReadJobs(sql, Archived); })) {
+  for (JobRecord& job : catalog.Use([&](auto& sql) { return ReadJobs(sql, archived, only); })) {
     ObjectPtr table = transaction.objects().Find(job.target.table);
     if (table ? !access.CanSee(*table) : !access.is_admin()) continue;
     job = WithoutHiddenText(transaction, access, std::move(job));
@@ -211,14 +215,12 @@ Listing MaterializedViews(Transaction& transaction, const Access& access) {
 
 const std::map<std::string, Listing (*)(Transaction&, const Access&)>& Views() {
   static const std::map<std::string, Listing (*)(Transaction&, const Access&)> kViews = {
-      {"archived_jobs", Jobs<true>},
       {"dependencies", ListDependencies},
       {"errors", Errors},
       {"files", Files},
       {"freshness", ListFreshness},
       {"functions", Functions},
       {"grants", ListGrants},
-      {"jobs", Jobs<false>},
       {"materialized_views", MaterializedViews},
       {"settings", Settings},
       {"tables", Tables},
@@ -228,12 +230,19 @@ const std::map<std::string, Listing (*)(Transaction&, const Access&)>& Views() {
   return kViews;
 }
 
+// Jobs can be many, so they are read once the query's filters are known. Other views are read as
+// they are bound.
+bool ListsJobs(const std::string& view) { return view == "jobs" || view == "archived_jobs"; }
+
 struct Rows : dd::TableFunctionData {
   bool SupportStatementCache() const override { return false; }
+  std::string view;
   Listing listing;
+  std::optional<JobId> only_job;
 };
 
 struct Position : dd::GlobalTableFunctionState {
+  std::optional<Listing> jobs;
   size_t next = 0;
 };
 
@@ -244,7 +253,9 @@ dd::unique_ptr<dd::FunctionData> Bind(dd::ClientContext& context, dd::TableFunct
     std::string name = input.inputs[0].ToString();
     if (!IsSystemView(name)) Refuse("There is no system view named ", name, ".");
     Client& client = Client::Of(context);
-    rows->listing = Views().at(name)(client.transaction(), client.access());
+    rows->view = name;
+    rows->listing =
+        ListsJobs(name) ? NoJobs() : Views().at(name)(client.transaction(), client.access());
   });
   for (const auto& [name, type] : rows->listing.columns) {
     names.emplace_back(name);
@@ -253,19 +264,57 @@ dd::unique_ptr<dd::FunctionData> Bind(dd::ClientContext& context, dd::TableFunct
   return rows;
 }
 
+// Notes a filter `job_id = constant`. DuckDB still applies them all.
+void NoteSoughtJob(dd::ClientContext& /*context*/, dd::LogicalGet& get, dd::FunctionData* data,
+                   dd::vector<ExpressionPtr>& filters) {
+  auto& rows = data->Cast<Rows>();
+  if (!ListsJobs(rows.view)) return;
+  for (const ExpressionPtr& filter : filters) {
+    if (filter->GetExpressionType() != dd::ExpressionType::COMPARE_EQUAL) continue;
+    const auto& equality = filter->Cast<dd::BoundFunctionExpression>();
+    const dd::Expression& left = dd::BoundComparisonExpression::Left(equality);
+    const dd::Expression& right = dd::BoundComparisonExpression::Right(equality);
+    if (left.GetExpressionClass() != dd::ExpressionClass::BOUND_COLUMN_REF ||
+        right.GetExpressionClass() != dd::ExpressionClass::BOUND_CONSTANT) {
+      continue;
+    }
+    dd::ColumnBinding column = left.Cast<dd::BoundColumnRefExpression>().Binding();
+    const dd::Value& id = right.Cast<dd::BoundConstantExpression>().GetValue();
+    bool is_job_id =
+        column.table_index == get.table_index && get.GetColumnIndex(column).GetPrimaryIndex() == 0;
+    if (is_job_id && !id.IsNull()) rows.only_job = JobId{id.GetValue<int64_t>()};
+  }
+}
+
+dd::unique_ptr<dd::GlobalTableFunctionState> Start(dd::ClientContext& context,
+                                                   dd::TableFunctionInitInput& input) {
+  const auto& rows = input.bind_data->Cast<Rows>();
+  auto position = dd::make_uniq<Position>();
+  if (!ListsJobs(rows.view)) return position;
+  ForDuckDb([&] {
+    Client& client = Client::Of(context);
+    position->jobs =
+        Jobs(client.transaction(), client.access(), rows.view == "archived_jobs", rows.only_job);
+  });
+  return position;
+}
+
+void Fill(dd::ClientContext& /*context*/, dd::TableFunctionInput& input, dd::DataChunk& output) {
+  auto& position = input.global_state->Cast<Position>();
+  const Listing& listing = position.jobs ? *position.jobs : input.bind_data->Cast<Rows>().listing;
+  listing.Fill(output, position.next);
+}
+
 }  // namespace
 
-bool IsSystemView(const std::string& name) { return Views().contains(name); }
+bool IsSystemView(const std::string& name) { return ListsJobs(name) || Views().contains(name); }
 
 dd::TableFunction SystemViewFunction() {
-  auto fill = [](dd::ClientContext&, dd::TableFunctionInput& input, dd::DataChunk& output) {
-    input.bind_data->Cast<Rows>().listing.Fill(output, input.global_state->Cast<Position>().next);
-  };
-  auto start = [](dd::ClientContext&,
-                  dd::TableFunctionInitInput&) -> dd::unique_ptr<dd::GlobalTableFunctionState> {
-    return dd::make_uniq<Position>();
-  };
-  return {"upwell_system", {dd::LogicalType(kText)}, fill, Bind, start};
+  dd::TableFunction function("upwell_system", {dd::LogicalType(kText)}, Fill, Bind, Start);
+  function.pushdown_complex_filter = NoteSoughtJob;
+  // Start() uses the transaction, which belongs to the statement's thread.
+  function.global_initialization = dd::TableFunctionInitialization::INITIALIZE_ON_SCHEDULE;
+  return function;
 }
 
 }  // namespace upwell::sql
