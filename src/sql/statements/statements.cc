@@ -82,16 +82,19 @@ CursorPtr SetTableOptions(Session& session, Tokens& tokens, const NameParts& nam
 CursorPtr AlterTable(Session& session, Tokens& tokens) {
   bool if_exists = tokens.Accept({"IF", "EXISTS"});
   NameParts table = tokens.Name();
-  if (if_exists && !FindRelation(session.client(), table) && tokens.HasOutsideBrackets({"AS"}))
-    return session.NoRows();
-  if (tokens.Accept({"CREATE", "TAG"})) return CreateTag(session, tokens, table);
+  // DuckDB applies IF EXISTS to its own forms, which may name a table that is not ours.
+  auto run = [&](auto form, const auto&... arguments) -> CursorPtr {
+    if (if_exists && !FindRelation(session.client(), table)) return session.NoRows();
+    return form(session, tokens, table, arguments...);
+  };
+  if (tokens.Accept({"CREATE", "TAG"})) return run(CreateTag);
   if (tokens.Peek({"DROP", "TAG"}) && !tokens.EndsAfter(2) && !tokens.Peek({"CASCADE"}, 2) &&
       !tokens.Peek({"RESTRICT"}, 2)) {
     tokens.Expect({"DROP", "TAG"});
-    return DropTag(session, tokens, table);
+    return run(DropTag);
   }
   if (tokens.Accept({"SET"})) {
-    return tokens.Peek({"BY"}, 1) ? nullptr : SetTableOptions(session, tokens, table);
+    return tokens.Peek({"BY"}, 1) ? nullptr : run(SetTableOptions);
   }
   if (tokens.Accept({"ADD"})) {
     tokens.Accept({"COLUMN"});
@@ -102,14 +105,14 @@ CursorPtr AlterTable(Session& session, Tokens& tokens) {
     while (has_list && tokens.Accept({","})) columns.push_back(tokens.Identifier());
     if (has_list) tokens.Expect({")"});
     tokens.Expect({"AS"});
-    return AddComputedColumns(session, tokens, table, columns, if_absent);
+    return run(AddComputedColumns, columns, if_absent);
   }
   if (!tokens.Accept({"ALTER"})) return nullptr;
   tokens.Accept({"COLUMN"});
   std::string column = tokens.Identifier();
-  if (tokens.Accept({"AS"})) return RedefineColumn(session, tokens, table, column);
+  if (tokens.Accept({"AS"})) return run(RedefineColumn, column);
   bool sets_option = tokens.Accept({"SET"}) && !tokens.StartsWithAny({"DEFAULT", "NOT", "DATA"});
-  return sets_option ? SetColumnOptions(session, tokens, table, column) : nullptr;
+  return sets_option ? run(SetColumnOptions, column) : nullptr;
 }
 
 CursorPtr Show(Session& session, Tokens& tokens, const char* query) {
