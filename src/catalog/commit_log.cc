@@ -54,6 +54,13 @@ std::optional<CommitRecord> FindVersionAt(SqlConnection& sql, ObjectId table, In
       SelectVersions(sql, "committed_at <= ? ORDER BY version DESC LIMIT 1", {table, time}));
 }
 
+std::optional<TableVersion> FirstVersionAfter(SqlConnection& sql, ObjectId table, Instant time) {
+  return sql.Scalar<TableVersion>(
+      R"(SELECT version FROM commits WHERE table_id = ? AND operation IS NOT NULL
+                                     AND committed_at > ? ORDER BY version LIMIT 1)",
+      {table, time});
+}
+
 bool ReadLog(SqlConnection& sql, ObjectId table, LogPart part, LogPosition from, Sequence until,
              const std::function<void(LogPosition, const std::string&)>& visit) {
   // The walk starts at `from` itself: if that is gone, so may be the commits that followed it.

@@ -41,6 +41,9 @@ std::vector<CommitRecord> ReadVersions(SqlConnection& sql, ObjectId table, Seque
 std::optional<CommitRecord> FindVersion(SqlConnection& sql, ObjectId table, TableVersion version);
 // The newest version committed at or before `time`.
 std::optional<CommitRecord> FindVersionAt(SqlConnection& sql, ObjectId table, Instant time);
+// The oldest version whose commit is stamped after that time. A clock that was set back can make it
+// older than some that are stamped before.
+std::optional<TableVersion> FirstVersionAfter(SqlConnection& sql, ObjectId table, Instant time);
 
 enum class LogPart { kDelta, kChange };
 // Visits one part of each commit after `from`, up to `until`. Returns false, perhaps after some

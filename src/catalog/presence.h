@@ -37,7 +37,7 @@ class Presence {
   OwnerId owner_ = RandomId<OwnerId>();
 };
 
-// For the processes of one machine: locks on the bytes of an empty file.
+// For the processes of one machine: locks on the bytes of a file.
 std::shared_ptr<Presence> OpenFileLocks(const std::filesystem::path& lock_file);
 
 }  // namespace upwell

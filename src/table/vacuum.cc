@@ -3,7 +3,6 @@
 #include <set>
 
 #include "base/text.h"
-#include "catalog/retention.h"
 #include "catalog/row_errors.h"
 #include "storage/file_writer.h"
 #include "table/delta.h"

@@ -11,10 +11,10 @@ void AlterObject(Client& client, const ObjectPtr& object, dd::AlterInfo& info);
 ExpressionPtr BindDefault(Client& client, const dd::ParsedExpression& expression,
                           const dd::LogicalType& type = dd::LogicalType::INVALID);
 
-// Makes the schema the table's next one.
 // Its text. Throws if it needs something that may be gone when a row is written.
 std::string StorableDefault(Client& client, const dd::ParsedExpression& expression);
 
+// Makes the schema the table's next one.
 void ChangeSchema(Transaction& transaction, const Object& table, Schema schema);
 
 }  // namespace upwell::sql
