@@ -155,7 +155,8 @@ def test_a_named_cursor_reads_on_past_other_statements(db):
 
 
 def test_an_error_can_follow_streamed_rows(db):
-    sql = "SELECT if(range < 1e6, range, error('late')) FROM range(2000000)"
+    # DuckDB runs up to 10 MB ahead of the reader, and an error overtakes the rows that wait.
+    sql = "SELECT if(range < 3e6, range, error('late')) FROM range(4000000)"
     rows = db.cursor().stream(sql, size=10_000)
     assert next(rows) == (0,)
     with pytest.raises(errors.DataError, match="late"):
