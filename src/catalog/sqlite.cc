@@ -151,9 +151,11 @@ class Sqlite final : public SqlConnection {
   void Check(int code) const {
     if (code == SQLITE_OK) return;
     bool is_damaged = sqlite3_extended_errcode(handle_.get()) == SQLITE_IOERR_DATA;
-    std::string message = "Could not use the catalog " + file_.string() + ": " +
-                          (is_damaged ? "it is damaged, since a page does not match its checksum"
-                                      : sqlite3_errmsg(handle_.get()));
+    std::string message =
+        "Could not use the catalog " + file_.string() + ": " +
+        (is_damaged
+             ? "it or its log, catalog.sqlite-wal, is damaged: a page does not match its checksum"
+             : sqlite3_errmsg(handle_.get()));
     if (int cause = sqlite3_system_errno(handle_.get());
         cause != 0 && !is_damaged && (code == SQLITE_CANTOPEN || code == SQLITE_IOERR))
       message += ": " + std::generic_category().message(cause);

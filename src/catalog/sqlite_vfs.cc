@@ -7,6 +7,7 @@
 #include <array>
 #include <cstring>
 
+#include "catalog/sqlite_log.h"
 #include "storage/checksum.h"
 
 namespace upwell {
@@ -72,6 +73,7 @@ int Open(sqlite3_vfs* /*ours*/, const char* name, sqlite3_file* file, int flags,
   is_opening = true;
   int code = Usual().xOpen(&Usual(), name, file, flags, out_flags);
   is_opening = false;
+  if (code == SQLITE_OK && (flags & SQLITE_OPEN_WAL) != 0) CheckReadsOfLog(*file, Usual());
   if (code != SQLITE_OK || (flags & SQLITE_OPEN_MAIN_DB) == 0) return code;
   static const sqlite3_io_methods kChecked = [&] {
     sqlite3_io_methods methods = *(usual_methods = file->pMethods);
@@ -90,6 +92,7 @@ const char* SqliteVfs() {
   static sqlite3_vfs* const kVfs = [] {
     auto* vfs = new sqlite3_vfs(Usual());
     vfs->zName = "upwell";
+    vfs->szOsFile += kSqliteLogStateBytes;
     vfs->xOpen = Open;
     sqlite3_vfs_register(vfs, 0);
     return vfs;

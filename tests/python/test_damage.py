@@ -318,3 +318,40 @@ def test_damage_to_what_a_killed_writer_left_beside_the_catalog(tmp_path, suffix
     if damage == "missing":
         file.unlink()
     assert in_child(count_commits, path) in [(10, 0), "reported"]
+
+
+def read_notes(path):
+    with upwell.connect(path, scheduler=False) as db:
+        return db.sql("FROM t").fetchall()
+
+
+@pytest.mark.parametrize("damage", ["flipped", "truncated"])
+def test_damage_to_the_log_of_a_database_that_is_in_use(tmp_path, damage):
+    with upwell.connect(tmp_path, scheduler=False) as db:
+        db.sql("CREATE TABLE t AS SELECT 'pay 100' AS note")
+        with open(tmp_path / f"{CATALOG}-wal", "r+b") as log:
+            # Each copy, since bounds and earlier frames repeat the value.
+            content = log.read()
+            log.seek(0)
+            log.write(content.replace(b"pay 100", b"pay 900"))
+            if damage == "truncated":
+                log.truncate(content.index(b"pay 100"))
+        # Another process, since this one has the value in memory.
+        during = in_child(attempt, read_notes, tmp_path)
+    # Closing has tried to copy the log into the catalog.
+    for answer in during, in_child(attempt, read_notes, tmp_path):
+        assert isinstance(answer, upwell.StorageError)
+        assert f"{CATALOG}-wal" in str(answer)
+
+
+def test_a_commit_larger_than_the_catalogs_cache_is_not_taken_for_damage(tmp_path):
+    with upwell.connect(tmp_path, scheduler=False) as db:
+        db.sql("CREATE TABLE t AS SELECT 'x' || range AS note FROM range(60000)")
+        db.sql("ALTER TABLE t ADD COLUMN n AS note::INTEGER WITH (max_failed_fraction = 1)")
+        db.sql("REFRESH COLUMN n ON t; REFRESH COLUMN n ON t WITH (retry_failed = true)")
+        db.sql("VACUUM RETAIN 0 SECONDS")
+        assert (tmp_path / CATALOG).stat().st_size > 4 << 20
+        assert (db.sql("SELECT count(*) FROM upwell.errors").fetchone(), db.verify()) == (
+            (60000,),
+            [],
+        )
