@@ -38,16 +38,17 @@ int64_t ReadRetention(Tokens& tokens) {
 
 // The views of a table that erasing it leaves with its old values. Ask before any is vacuumed: one
 // that is refreshed meanwhile may keep them in its history.
-std::vector<std::string> ViewsLeftHolding(Transaction& transaction, ObjectId table,
-                                          bool erases_views) {
+std::vector<std::string> ViewsLeftHolding(Transaction& transaction, const Access& access,
+                                          ObjectId table, bool erases_views) {
   std::vector<std::string> holders;
   for (const ObjectPtr& view : ViewsUsing(transaction.objects(), table)) {
     auto definition = ViewDefinition::Of(*view);
     // A volatile view can read an old version without being behind.
     bool is_stale = !definition.volatility.empty() || IsBehind(transaction, *view, definition);
     if (erases_views && !is_stale) continue;
-    holders.push_back(Concat("materialized view ", view->name.ToString(), ", until it is ",
-                             is_stale ? "refreshed and " : "", "vacuumed"));
+    std::string name = access.CanSee(*view) ? "materialized view " + view->name.ToString()
+                                            : "a materialized view that you may not read";
+    holders.push_back(Concat(name, ", until it is ", is_stale ? "refreshed and " : "", "vacuumed"));
   }
   return holders;
 }
@@ -70,9 +71,8 @@ CursorPtr VacuumTables(Session& session, Tokens& tokens) {
   session.RequireNoTransaction("VACUUM");
   Transaction& transaction = session.transaction();
   Store& store = transaction.store();
-  tokens.Accept({"TABLE"});
   std::vector<ObjectId> tables;
-  bool covers_all = tokens.AtEnd() || tokens.Peek({"RETAIN"});
+  bool covers_all = !tokens.Accept({"TABLE"}) && (tokens.AtEnd() || tokens.Peek({"RETAIN"}));
   if (covers_all) {
     session.client().access().RequireAdmin("run VACUUM without a table");
     for (const ObjectPtr& table : transaction.objects().WithRows()) tables.push_back(table->id);
@@ -89,7 +89,9 @@ CursorPtr VacuumTables(Session& session, Tokens& tokens) {
   std::map<ObjectId, std::vector<std::string>> views_holding;
   for (ObjectId table : tables) {
     jobs.push_back(ManualJob(session, {JobKind::kVacuum, table}, request));
-    if (erases) views_holding[table] = ViewsLeftHolding(transaction, table, covers_all);
+    if (erases)
+      views_holding[table] =
+          ViewsLeftHolding(transaction, session.client().access(), table, covers_all);
   }
   session.ReleaseSnapshot();
   store.presence().AwaitReleases();
