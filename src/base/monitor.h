@@ -10,6 +10,9 @@ namespace upwell {
 // Lets long work be stopped. The work calls Check() often, from any of its threads.
 class Monitor {
  public:
+  // How long work may block between checks.
+  static constexpr std::chrono::milliseconds kCheckInterval{20};
+
   // Starts a new piece of work. `poll` is called now and then on this thread, and stops the work by
   // returning false.
   void Start(std::function<bool()> poll);

@@ -20,7 +20,6 @@
 namespace upwell {
 namespace {
 
-constexpr int kPollMillis = 20;
 constexpr int kSocketBytes = 4 << 20;
 
 // A kind, then a little-endian length.
@@ -62,7 +61,8 @@ void Channel::Transfer(int64_t size, int16_t readiness, const Patience& patience
       throw WorkerLost("The call timed out: it took longer than row_timeout_seconds.");
     }
     pollfd wanted{socket_.number, readiness, 0};
-    if (is_open && (poll(&wanted, 1, kPollMillis) != 0 || !HasExited())) continue;
+    if (is_open && (poll(&wanted, 1, Monitor::kCheckInterval.count()) != 0 || !HasExited()))
+      continue;
     throw WorkerLost(ExplainLoss(patience.monitor));
   }
 }

@@ -18,7 +18,6 @@ constexpr milliseconds kSqlRound{1000};
 constexpr milliseconds kPythonRound{200};
 // How long finished batches wait for the rest of their round.
 constexpr milliseconds kMaxOverrun{300};
-constexpr milliseconds kPollInterval{20};
 constexpr std::array kRetryDelays = {milliseconds(100), milliseconds(500)};
 constexpr int64_t kFailuresToGiveUp = 100;
 constexpr double kFailedShareToGiveUp = 0.9;
@@ -244,7 +243,7 @@ void ColumnRefresh::ComputeInBackground(Transaction& transaction,
                                         const Committer& commit_early) {
   std::future<void> round = std::async(std::launch::async, compute);
   try {
-    while (round.wait_for(kPollInterval) != std::future_status::ready) {
+    while (round.wait_for(Monitor::kCheckInterval) != std::future_status::ready) {
       if (monitor.ShouldStop() || steady_clock::now() < round_end_ + kMaxOverrun) continue;
       std::vector<FragmentResults> ready = TakeResults();
       if (ready.empty()) continue;

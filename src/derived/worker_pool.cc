@@ -17,7 +17,6 @@ using Kind = Worker::Kind;
 using Seconds = std::chrono::duration<double>;
 using std::chrono::steady_clock;
 
-constexpr std::chrono::milliseconds kPollInterval{20};
 constexpr size_t kIdleWorkersPerThread = 4;
 // How much slower than its best a batch may be, before one of its rows is suspected of hanging.
 constexpr double kSlack = 4;
@@ -75,7 +74,8 @@ class WorkerPool::Lease {
   Lease(WorkerPool& pool, const WorkerCall& call) : pool_(pool), function_(call.function) {
     for (;; call.monitor.Check()) {
       std::unique_lock lock(pool_.mutex_);
-      if (pool_.worker_freed_.wait_for(lock, kPollInterval, [&] { return TryToTake(); })) return;
+      if (pool_.worker_freed_.wait_for(lock, Monitor::kCheckInterval, [&] { return TryToTake(); }))
+        return;
     }
   }
   Lease(const Lease&) = delete;

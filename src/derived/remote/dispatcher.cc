@@ -14,7 +14,6 @@ namespace {
 using std::chrono::milliseconds;
 using std::chrono::steady_clock;
 
-constexpr milliseconds kPollInterval{20};
 // Finished units wait this long for others to share their commit.
 constexpr milliseconds kShortestRound{200};
 // Units are cut from a snapshot that is no older than this.
@@ -144,7 +143,7 @@ std::vector<Errand> Dispatcher::Collect(Monitor& monitor) {
       Fail(std::current_exception());
     }
     lock.lock();
-    changed_.wait_for(lock, kPollInterval, [&] { return !HasWork() && in_flight_ == 0; });
+    changed_.wait_for(lock, Monitor::kCheckInterval, [&] { return !HasWork() && in_flight_ == 0; });
   }
   for (const Errand& errand : finished_) {
     rows_out_ -= RowsToCompute(errand);

@@ -11,7 +11,6 @@ namespace {
 
 using std::chrono::steady_clock;
 
-constexpr std::chrono::milliseconds kPollInterval{20};
 // Each has a thread here, and a socket.
 constexpr double kMaxWorkers = 1000;
 constexpr int kStartAttempts = 3;
@@ -97,7 +96,7 @@ RayPool::Turn::Turn(RayPool& pool, const Demand& demand, Monitor& monitor)
   };
   std::unique_lock lock(pool_.mutex_);
   while (!std::ranges::all_of(demand_.functions, has_room)) {
-    pool_.changed_.wait_for(lock, kPollInterval);
+    pool_.changed_.wait_for(lock, Monitor::kCheckInterval);
     monitor.Check();
   }
   for (const Demand::Function& function : demand_.functions) ++pool_.turns_[function.fingerprint];
