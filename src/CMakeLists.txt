@@ -6,6 +6,10 @@ target_link_libraries(upwell_core PRIVATE upwell::arrow roaring::roaring SQLite:
                       upwell::libpq_headers ${CMAKE_DL_LIBS})
 target_precompile_headers(upwell_core PRIVATE <arrow/array.h> <arrow/chunked_array.h> <filesystem>
                           <future> <map> <set>)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set_source_files_properties(storage/checksum_avx2.cc PROPERTIES COMPILE_OPTIONS -mavx2
+                                                                  SKIP_PRECOMPILE_HEADERS ON)
+endif()
 
 file(GLOB_RECURSE sql_sources CONFIGURE_DEPENDS sql/*.cc api/*.cc)
 add_library(upwell_sql OBJECT ${sql_sources})

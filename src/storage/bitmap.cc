@@ -90,6 +90,15 @@ Bitmap operator|(const Bitmap& a, const Bitmap& b) {
   return b.empty() ? a : Bitmap(roaring_bitmap_or(Bits(a.bits_), Bits(b.bits_)));
 }
 
+Bitmap& Bitmap::operator|=(const Bitmap& other) {
+  if (bits_.use_count() != 1 || other.empty() || this == &other) return *this = *this | other;
+  // No copy shares them. Taking a count of them orders this after the last copy's reads.
+  auto* bits = const_cast<roaring_bitmap_t*>(Bits(std::shared_ptr(bits_)));  // NOLINT
+  roaring_bitmap_or_inplace(bits, Bits(other.bits_));
+  size_ = roaring_bitmap_get_cardinality(bits);
+  return *this;
+}
+
 Bitmap operator&(const Bitmap& a, const Bitmap& b) {
   if (a.empty() || a.bits_ == b.bits_) return a;
   return b.empty() ? b : Bitmap(roaring_bitmap_and(Bits(a.bits_), Bits(b.bits_)));

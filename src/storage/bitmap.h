@@ -9,7 +9,7 @@
 
 namespace upwell {
 
-// An immutable set of 32-bit numbers, cheap to copy.
+// A set of 32-bit numbers, cheap to copy.
 class Bitmap {
  public:
   Bitmap() = default;
@@ -38,7 +38,7 @@ class Bitmap {
   friend Bitmap operator-(const Bitmap& a, const Bitmap& b);
   friend Bitmap operator^(const Bitmap& a, const Bitmap& b);
   friend bool operator==(const Bitmap& a, const Bitmap& b);
-  Bitmap& operator|=(const Bitmap& other) { return *this = *this | other; }
+  Bitmap& operator|=(const Bitmap& other);
   Bitmap& operator-=(const Bitmap& other) { return *this = *this - other; }
 
   void Encode(Encoder& out) const;

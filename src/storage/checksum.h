@@ -9,5 +9,7 @@ namespace upwell {
 inline constexpr uint64_t kBlockBytes = 8 << 10;
 
 uint64_t Checksum(std::span<const uint8_t> bytes);
+// For Checksum() alone.
+uint64_t ChecksumWithAvx2(const uint8_t* bytes, size_t size);
 
 }  // namespace upwell

@@ -12,6 +12,8 @@ namespace upwell {
 namespace {
 
 constexpr size_t kBlock = 64;
+constexpr size_t kCacheLineBytes = 64;
+constexpr size_t kBytesAhead = 4096;
 
 // Compares a block at a time without a branch, and then visits the matches alone.
 template <typename T>
@@ -19,6 +21,9 @@ template <typename T>
                                           Indices& out) {
   size_t first = 0;
   for (; first + kBlock <= count; first += kBlock) {
+    // The processor's own prefetching stops at each mispredicted branch below.
+    for (size_t i = 0; i < kBlock * sizeof(T); i += kCacheLineBytes)
+      __builtin_prefetch(reinterpret_cast<const char*>(values + first) + kBytesAhead + i);
     std::array<uint8_t, kBlock> matches;
     for (size_t i = 0; i < kBlock; ++i)
       matches[i] = static_cast<T>(values[first + i] - min) <= width;

@@ -13,6 +13,8 @@ namespace {
 
 constexpr uint32_t kVectorRows = STANDARD_VECTOR_SIZE;
 constexpr uint64_t kRowsPerGap = 50;
+// Looking a row up among the deleted ones costs about as much as listing this many of them.
+constexpr uint64_t kDeletedPerLookup = 8;
 
 bool IsRowId(dd::column_t column) {
   return column == dd::COLUMN_IDENTIFIER_ROW_ID || column == kRowIdColumn ||
@@ -213,24 +215,18 @@ void SpanReader::GiveNoticeOfMissingCells() const {
 
 void SpanReader::RemoveDeleted() {
   Span span = morsel_.span;
-  if (rows_ && rows_->size() * 2 < fragment_->deleted.CountIn(span.begin, span.end)) {
-    Bitmap live = Bitmap::Of(*rows_).Shifted(span.begin) - fragment_->deleted;
-    rows_ = live.OffsetsIn(span.begin, span.end);
-    return;
-  }
-  Indices deleted = fragment_->deleted.OffsetsIn(span.begin, span.end);
-  deleted.push_back(span.size());
-  if (rows_) {
-    auto next = deleted.begin();
-    std::erase_if(*rows_, [&](uint32_t row) {
-      while (*next < row) ++next;
-      return *next == row;
-    });
+  const Bitmap& deleted = fragment_->deleted;
+  if (rows_ && rows_->size() * kDeletedPerLookup < deleted.CountIn(span.begin, span.end)) {
+    std::erase_if(*rows_, [&](uint32_t row) { return deleted.Contains(span.begin + row); });
     return;
   }
   // Without a branch, since scattered deletes would defeat its prediction.
-  std::vector<uint8_t> is_live(span.size() + 1, 1);
-  for (uint32_t row : deleted) is_live[row] = 0;
+  std::vector<uint8_t> is_live(span.size(), 1);
+  for (uint32_t row : deleted.OffsetsIn(span.begin, span.end)) is_live[row] = 0;
+  if (rows_) {
+    std::erase_if(*rows_, [&](uint32_t row) { return is_live[row] == 0; });
+    return;
+  }
   Indices& live = rows_.emplace(span.size());
   size_t count = 0;
   for (uint32_t row = 0; row < span.size(); ++row) {
