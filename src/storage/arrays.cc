@@ -4,6 +4,7 @@
 #include <arrow/array/concatenate.h>
 #include <arrow/array/util.h>
 #include <arrow/compute/api_vector.h>
+#include <arrow/compute/cast.h>
 #include <arrow/compute/exec.h>
 #include <arrow/util/bitmap_ops.h>
 #include <arrow/util/byte_size.h>
@@ -135,6 +136,25 @@ Indices SortedOrder(std::span<const uint64_t> numbers) {
   // A merge sort, because the numbers mostly come as a few ascending runs.
   std::ranges::stable_sort(order, {}, [&](uint32_t index) { return numbers[index]; });
   return order;
+}
+
+ArrayPtr WithLargeOffsets(const ArrayPtr& array) {
+  arrow::Type::type id = array->type_id();
+  bool is_text = id == arrow::Type::STRING || id == arrow::Type::STRING_VIEW;
+  TypePtr type = is_text ? arrow::large_utf8() : arrow::large_binary();
+  if (arrow::is_binary_view_like(id)) {
+    arrow::compute::ExecContext context(BufferPool());
+    return Unwrap(arrow::compute::Cast(*array, type, arrow::compute::CastOptions(), &context));
+  }
+  if (!arrow::is_binary_like(id)) return array;
+  // Arrow's cast would make offsets for all that lies before a slice too.
+  const auto& narrow = static_cast<const arrow::BinaryArray&>(*array);
+  std::shared_ptr<arrow::Buffer> offsets = Allocate((narrow.length() + 1) * 8);
+  std::copy_n(narrow.raw_value_offsets(), narrow.length() + 1, offsets->mutable_data_as<int64_t>());
+  std::shared_ptr<arrow::Buffer> validity =
+      narrow.null_count() > 0 ? CopyValidity(narrow) : nullptr;
+  return arrow::MakeArray(arrow::ArrayData::Make(
+      type, narrow.length(), {validity, offsets, narrow.value_data()}, narrow.null_count()));
 }
 
 ArrayPtr WithoutDictionary(const ArrayPtr& array) {

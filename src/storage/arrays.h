@@ -31,6 +31,8 @@ std::span<const uint64_t> Int64Values(const arrow::Array& array);
 // The indices of the numbers, in the order that sorts them.
 Indices SortedOrder(std::span<const uint64_t> numbers);
 
+// Text or bytes in any of Arrow's layouts, with 64-bit offsets. Any other array stays as it is.
+ArrayPtr WithLargeOffsets(const ArrayPtr& array);
 ArrayPtr WithoutDictionary(const ArrayPtr& array);
 ArrayPtr Take(const ArrayPtr& array, std::span<const uint32_t> indices);
 Batch Take(const Batch& batch, std::span<const uint32_t> indices);

@@ -102,16 +102,9 @@ std::pair<uint64_t, uint64_t> BlocksOf(const DataFile& file, uint64_t begin, uin
 ArrayPtr WithLargeDictionary(const ArrayPtr& array) {
   const auto* coded = dynamic_cast<const arrow::DictionaryArray*>(array.get());
   if (coded == nullptr || arrow::is_large_binary_like(coded->dictionary()->type_id())) return array;
-  const auto& entries = static_cast<const arrow::BinaryArray&>(*coded->dictionary());
-  std::shared_ptr<arrow::Buffer> offsets = Allocate((entries.length() + 1) * 8);
-  std::copy_n(entries.raw_value_offsets(), entries.length() + 1,
-              offsets->mutable_data_as<int64_t>());
-  TypePtr type =
-      entries.type_id() == arrow::Type::STRING ? arrow::large_utf8() : arrow::large_binary();
+  ArrayPtr entries = WithLargeOffsets(coded->dictionary());
   return std::make_shared<arrow::DictionaryArray>(
-      arrow::dictionary(arrow::int32(), type), coded->indices(),
-      arrow::MakeArray(arrow::ArrayData::Make(type, entries.length(),
-                                              {nullptr, offsets, entries.value_data()}, 0)));
+      arrow::dictionary(arrow::int32(), entries->type()), coded->indices(), entries);
 }
 
 ArrayPtr Decode(parquet::arrow::FileReader& reader, int column, const Pages& pages, int64_t rows) {

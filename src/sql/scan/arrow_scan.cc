@@ -1,8 +1,11 @@
 #include <arrow/c/bridge.h>
 #include <arrow/table.h>
 
+#include <duckdb/execution/operator/projection/physical_projection.hpp>
+#include <duckdb/execution/operator/scan/physical_table_scan.hpp>
 #include <mutex>
 
+#include "sql/convert/types.h"
 #include "sql/errors.h"
 #include "sql/scan/functions.h"
 #include "storage/arrow_status.h"
@@ -10,6 +13,7 @@
 namespace upwell::sql {
 namespace {
 
+constexpr const char* kName = "upwell_arrow";
 constexpr int64_t kSliceRows = 64 << 10;
 
 // The wanted columns of a stream, in slices small enough to share between threads.
@@ -45,10 +49,16 @@ class Slices : public arrow::RecordBatchReader {
 struct Factory : dd::ArrowScanFactory {
   explicit Factory(ArrowSource data) : source(std::move(data)) {}
 
-  void GetSchema(ArrowSchema& schema) override {
-    Check(arrow::ExportSchema(source.table ? *source.table->schema() : *source.stream->schema(),
-                              &schema));
+  std::shared_ptr<arrow::Schema> schema() const {
+    return source.table ? source.table->schema() : source.stream->schema();
   }
+  std::shared_ptr<Slices> Open(std::vector<int> columns) const {
+    return std::make_shared<Slices>(
+        source.table ? std::make_shared<arrow::TableBatchReader>(source.table) : source.stream,
+        std::move(columns));
+  }
+
+  void GetSchema(ArrowSchema& out) override { Check(arrow::ExportSchema(*schema(), &out)); }
   dd::unique_ptr<dd::ArrowArrayStreamWrapper> ProduceStream(
       dd::ArrowStreamParameters& parameters) override {
     std::map<dd::idx_t, dd::idx_t> in_order(parameters.projected_columns.filter_to_col.begin(),
@@ -56,11 +66,8 @@ struct Factory : dd::ArrowScanFactory {
     std::vector<int> columns;
     columns.reserve(in_order.size());
     for (const auto& entry : in_order) columns.push_back(static_cast<int>(entry.second));
-    auto input =
-        source.table ? std::make_shared<arrow::TableBatchReader>(source.table) : source.stream;
     auto stream = dd::make_uniq<dd::ArrowArrayStreamWrapper>();
-    Check(arrow::ExportRecordBatchReader(std::make_shared<Slices>(input, columns),
-                                         &stream->arrow_array_stream));
+    Check(arrow::ExportRecordBatchReader(Open(columns), &stream->arrow_array_stream));
     return stream;
   }
 
@@ -70,8 +77,8 @@ struct Factory : dd::ArrowScanFactory {
 // DuckDB's own scan, but for filters, which it would leave to the source to apply.
 struct ArrowScan : dd::ArrowTableFunction {
   static dd::TableFunction Make() {
-    dd::TableFunction function("upwell_arrow", {}, ArrowScanFunction, ArrowScanBind,
-                               ArrowScanInitGlobal, ArrowScanInitLocal);
+    dd::TableFunction function(kName, {}, ArrowScanFunction, ArrowScanBind, ArrowScanInitGlobal,
+                               ArrowScanInitLocal);
     function.projection_pushdown = true;
     function.verify_serialization = false;
     function.get_partition_data = ArrowGetPartitionData;
@@ -85,7 +92,51 @@ struct ArrowScan : dd::ArrowTableFunction {
   }
 };
 
+bool IsStoredAsIs(const TypePtr& given, const dd::LogicalType& type) {
+  // Other types with these layouts mean something else in DuckDB.
+  bool is_plain = type.IsIntegral() || type.IsFloating() || type.IsTemporal() ||
+                  type.id() == dd::LogicalTypeId::BOOLEAN || type == dd::LogicalType::VARCHAR ||
+                  type == dd::LogicalType::BLOB;
+  return is_plain && given->id() != arrow::Type::FIXED_SIZE_BINARY &&
+         WithLargeOffsets(Nulls(given, 0))->type()->Equals(StorageTypeOf(type));
+}
+
 }  // namespace
+
+BatchReader ReadArrowDirectly(const dd::PhysicalOperator& rows, std::vector<dd::idx_t> columns) {
+  if (rows.type == dd::PhysicalOperatorType::PROJECTION) {
+    for (dd::idx_t& column : columns) {
+      const dd::Expression& value = *rows.Cast<dd::PhysicalProjection>().select_list[column];
+      if (value.GetExpressionClass() != dd::ExpressionClass::BOUND_REF) return nullptr;
+      column = value.Cast<dd::BoundReferenceExpression>().Index();
+    }
+    return ReadArrowDirectly(rows.children[0], std::move(columns));
+  }
+  if (rows.type != dd::PhysicalOperatorType::TABLE_SCAN) return nullptr;
+  const auto& scan = rows.Cast<dd::PhysicalTableScan>();
+  if (Text(scan.function.GetName()) != kName) return nullptr;
+  const auto& data = scan.bind_data->Cast<dd::ArrowScanFunctionData>();
+  Factory factory(data.factory->Cast<Factory>().source);
+  std::vector<int> fields;
+  for (dd::idx_t column : columns) {
+    const dd::ColumnIndex& read =
+        scan.column_ids[scan.projection_ids.empty() ? column : scan.projection_ids[column]];
+    if (read.IsVirtualColumn()) return nullptr;
+    fields.push_back(static_cast<int>(read.GetPrimaryIndex()));
+    if (!IsStoredAsIs(factory.schema()->field(fields.back())->type(), scan.types[column]))
+      return nullptr;
+  }
+  // A batch keeps its unused columns in memory too, where nothing would count them.
+  if (std::ssize(std::set(fields.begin(), fields.end())) < factory.schema()->num_fields())
+    return nullptr;
+  return [slices = factory.Open(fields)] {
+    arrow::Result<std::shared_ptr<arrow::RecordBatch>> slice = slices->Next();
+    if (!slice.ok()) throw DataError("Could not read the data: " + slice.status().message());
+    Batch batch = *slice ? (*slice)->columns() : Batch();
+    for (ArrayPtr& column : batch) column = WithLargeOffsets(column);
+    return batch;
+  };
+}
 
 dd::TableFunction ArrowScanFunction() { return ArrowScan::Make(); }
 

@@ -16,6 +16,11 @@ bool IsSystemView(const std::string& name);
 
 dd::TableFunction ArrowScanFunction();
 dd::shared_ptr<dd::TableFunctionInfo> MakeArrowScanInfo(const ArrowSource& source);
+// Gives batches as tables store them, and then an empty one.
+using BatchReader = std::function<Batch()>;
+// Reads these columns of a plan's rows past DuckDB, sharing the source's memory. Null unless they
+// are all the columns of some Arrow data, in types that need no conversion.
+BatchReader ReadArrowDirectly(const dd::PhysicalOperator& rows, std::vector<dd::idx_t> columns);
 
 dd::TableFunctionSet ChangesFunction();
 

@@ -1,10 +1,13 @@
 #include <arrow/array.h>
 
+#include <duckdb/execution/operator/scan/physical_empty_result.hpp>
 #include <map>
 #include <mutex>
+#include <numeric>
 
 #include "sql/catalog/table_entry.h"
 #include "sql/convert/column_builder.h"
+#include "sql/scan/functions.h"
 #include "sql/statements/objects.h"
 #include "sql/write/counting_sink.h"
 #include "sql/write/sinks.h"
@@ -15,12 +18,14 @@ namespace {
 // Puts the threads' batches back into the order of the source, and writes them as they fall due.
 class InsertState : public dd::GlobalSinkState {
  public:
-  InsertState(Transaction& transaction, ObjectId table, Operation operation)
-      : transaction_(transaction),
+  InsertState(Client& client, ObjectId table, Operation operation, BatchReader direct)
+      : transaction_(client.transaction()),
+        monitor_(client.monitor()),
+        direct_(std::move(direct)),
         table_(table),
         operation_(operation),
-        schema_(transaction.Table(table)->schema),
-        writer_(transaction.Files(table), schema_->Plain()) {}
+        schema_(transaction_.Table(table)->schema),
+        writer_(transaction_.Files(table), schema_->Plain()) {}
 
   // No batch before `oldest_open` can grow any more.
   void Add(dd::idx_t batch_index, Batch rows, dd::idx_t oldest_open) {
@@ -34,6 +39,7 @@ class InsertState : public dd::GlobalSinkState {
   }
 
   int64_t Finish() {
+    for (Batch rows; direct_ && !(rows = direct_()).empty(); monitor_.Check()) Add(0, rows, 0);
     Add(0, {}, UINT64_MAX);
     transaction_.Edit(table_, operation_).Insert(writer_.Finish());
     return count_;
@@ -41,6 +47,8 @@ class InsertState : public dd::GlobalSinkState {
 
  private:
   Transaction& transaction_;
+  Monitor& monitor_;
+  BatchReader direct_;
   ObjectId table_;
   Operation operation_;
   SchemaPtr schema_;
@@ -77,18 +85,20 @@ class InsertThread : public dd::LocalSinkState {
 
 class InsertSink : public CountingSink<InsertState, InsertThread> {
  public:
-  InsertSink(dd::PhysicalPlan& plan, dd::ClientContext& context, dd::PhysicalOperator& rows)
+  // `columns` are those of the input that are stored.
+  InsertSink(dd::PhysicalPlan& plan, dd::ClientContext& context, dd::PhysicalOperator& rows,
+             std::vector<dd::idx_t> columns)
       : CountingSink(plan),
-        keeps_order_(dd::PhysicalPlanGenerator::PreserveInsertionOrder(context, rows)),
-        has_batch_index_(dd::PhysicalPlanGenerator::UseBatchIndex(context, rows)) {
-    children.push_back(rows);
+        columns_(std::move(columns)),
+        direct_(ReadArrowDirectly(rows, columns_)) {
+    children.push_back(direct_ ? plan.Make<dd::PhysicalEmptyResult>(rows.types, 0) : rows);
+    keeps_order_ = dd::PhysicalPlanGenerator::PreserveInsertionOrder(context, children[0]);
+    has_batch_index_ = dd::PhysicalPlanGenerator::UseBatchIndex(context, children[0]);
   }
 
   // One of these two is set.
   ObjectPtr table;
   dd::unique_ptr<dd::BoundCreateTableInfo> new_table;
-  // Those of the input that are stored.
-  std::vector<dd::idx_t> columns;
 
   std::string GetName() const override { return table ? "UPWELL_INSERT" : "UPWELL_CREATE_TABLE"; }
   bool ParallelSink() const override { return !keeps_order_ || has_batch_index_; }
@@ -101,14 +111,14 @@ class InsertSink : public CountingSink<InsertState, InsertThread> {
       dd::ClientContext& context) const override {
     return ForDuckDb([&] {
       Client& client = Client::Of(context);
-      return dd::make_uniq<InsertState>(client.transaction(),
+      return dd::make_uniq<InsertState>(client,
                                         table ? table->id : CreateTable(client, *new_table)->id,
-                                        table ? Operation::kInsert : Operation::kCreate);
+                                        table ? Operation::kInsert : Operation::kCreate, direct_);
     });
   }
   dd::unique_ptr<dd::LocalSinkState> GetLocalSinkState(
       dd::ExecutionContext& /*context*/) const override {
-    return dd::make_uniq<InsertThread>(global(), children[0].get().types, columns);
+    return dd::make_uniq<InsertThread>(global(), children[0].get().types, columns_);
   }
   dd::SinkNextBatchType NextBatch(dd::ExecutionContext& /*context*/,
                                   dd::OperatorSinkNextBatchInput& input) const override {
@@ -117,6 +127,9 @@ class InsertSink : public CountingSink<InsertState, InsertThread> {
   }
 
  private:
+  std::vector<dd::idx_t> columns_;
+  // If set, all the rows come from here.
+  BatchReader direct_;
   bool keeps_order_;
   bool has_batch_index_;
 };
@@ -126,18 +139,18 @@ class InsertSink : public CountingSink<InsertState, InsertThread> {
 dd::PhysicalOperator& PlanCreateTableSink(dd::ClientContext& context,
                                           dd::PhysicalPlanGenerator& planner,
                                           dd::LogicalCreateTable& op, dd::PhysicalOperator& rows) {
-  auto& sink = planner.Make<InsertSink>(context, rows).Cast<InsertSink>();
+  std::vector<dd::idx_t> all(rows.types.size());
+  std::iota(all.begin(), all.end(), 0);
+  auto& sink = planner.Make<InsertSink>(context, rows, all).Cast<InsertSink>();
   sink.new_table = std::move(op.info);
-  for (dd::idx_t i = 0; i < rows.types.size(); ++i) sink.columns.push_back(i);
   return sink;
 }
 
 dd::PhysicalOperator& PlanInsertSink(dd::ClientContext& context, dd::PhysicalPlanGenerator& planner,
                                      dd::LogicalInsert& op, dd::PhysicalOperator& rows) {
-  auto& sink = planner.Make<InsertSink>(context, rows).Cast<InsertSink>();
   const TableEntry& table = *AsUpwellTable(&op.table);
+  auto& sink = planner.Make<InsertSink>(context, rows, table.PlainColumns()).Cast<InsertSink>();
   sink.table = table.shape().object;
-  sink.columns = table.PlainColumns();
   return sink;
 }
 
