@@ -111,8 +111,10 @@ Bitmap operator-(const Bitmap& a, const Bitmap& b) {
 
 Bitmap operator^(const Bitmap& a, const Bitmap& b) {
   if (a.bits_ == b.bits_) return {};
-  if (a.empty()) return b;
-  return b.empty() ? a : Bitmap(roaring_bitmap_xor(Bits(a.bits_), Bits(b.bits_)));
+  if (a.size_ > b.size_) return b ^ a;
+  // Mostly one set has grown from the other, and then a difference is the same, and much quicker.
+  Bitmap added = b - a;
+  return added.size_ == b.size_ - a.size_ ? added : added | (a - b);
 }
 
 bool operator==(const Bitmap& a, const Bitmap& b) {

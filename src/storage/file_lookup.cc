@@ -69,7 +69,7 @@ uint32_t FileReader::LowerBound(const DataFile& file, const StoredColumn& column
   auto guess = static_cast<uint32_t>(low + above_min(key) / above_min(limit(group, &Bounds::max)) *
                                                (high - low - 1));
   for (; low < high; guess = std::midpoint(low, high)) {
-    Part part = ReadPart(file, column, guess, 1);
+    Part part = ReadPart(file, column, guess, guess, 1);
     uint32_t found = part.begin;
     WithNumbers(*part.values, [&](auto numbers) {
       found += std::lower_bound(numbers.begin(), numbers.end(), key) - numbers.begin();

@@ -71,7 +71,7 @@ ArrayPtr FileReader::ReadGroup(const DataFile& file, const StoredColumn& column,
 }
 
 FileReader::Part FileReader::ReadPart(const DataFile& file, const StoredColumn& column,
-                                      uint32_t row, uint32_t pages_wanted) {
+                                      uint32_t row, uint32_t last_row, uint32_t pages_wanted) {
   uint32_t group = row / file.group_rows;
   auto find = [&](uint32_t slot) {
     return std::static_pointer_cast<arrow::Array>(cache_.Find(KeyOf(file, column, slot)));
@@ -91,8 +91,12 @@ FileReader::Part FileReader::ReadPart(const DataFile& file, const StoredColumn& 
           pages_read = 0;
           return nullptr;
         }
+        // A page that is not kept is decoded only as far as it is wanted.
+        uint32_t rows =
+            column.is_ascending ? file.PageRows() : last_row + 1 - page * file.PageRows();
         return open->parquet.ReadPage(file, static_cast<int>(key.column), static_cast<int>(group),
-                                      static_cast<int>(row % file.group_rows / file.PageRows()));
+                                      static_cast<int>(row % file.group_rows / file.PageRows()),
+                                      rows);
       });
       // A key's page is searched, tested and read in turn. Keeping the others would cost more than
       // it saves.
@@ -128,7 +132,7 @@ ArrayPtr FileReader::ReadRows(const DataFile& file, const StoredColumn& column, 
     std::span in_group = offsets.first(count_before(file.GroupEnd(row / file.group_rows)));
     uint32_t last_row = in_group.empty() ? row : begin + in_group.back();
     uint32_t pages = last_row / file.PageRows() - row / file.PageRows() + 1;
-    Part part = ReadPart(file, column, row, std::min<size_t>(pages, in_group.size()));
+    Part part = ReadPart(file, column, row, last_row, std::min<size_t>(pages, in_group.size()));
     size_t count = count_before(part.end());
     picks.push_back({part.values, offsets.first(count), begin - part.begin});
     offsets = offsets.subspan(count);

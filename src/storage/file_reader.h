@@ -59,8 +59,9 @@ class FileReader {
   };
 
   static Cache::Key KeyOf(const DataFile& file, const StoredColumn& column, uint32_t slot);
-  // The part that holds the row. The caller expects to ask for so many pages of its group.
-  Part ReadPart(const DataFile& file, const StoredColumn& column, uint32_t row,
+  // The part that holds the row. The caller expects to ask for so many pages of its group, and for
+  // nothing in it after `last_row`.
+  Part ReadPart(const DataFile& file, const StoredColumn& column, uint32_t row, uint32_t last_row,
                 uint32_t pages_wanted);
   std::shared_ptr<OpenFile> Open(const DataFile& file);
   std::shared_ptr<const ParquetReader> OpenParquet(const DataFile& file);

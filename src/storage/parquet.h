@@ -27,7 +27,7 @@ class ParquetReader {
 
   ArrayPtr ReadGroup(const DataFile& file, int column, int group) const;
   // Null if the group's pages cannot be read apart, or that would save little.
-  ArrayPtr ReadPage(const DataFile& file, int column, int group, int page) const;
+  ArrayPtr ReadPage(const DataFile& file, int column, int group, int page, uint32_t rows) const;
   // The bytes that ReadGroup reads.
   FileSystem::Range RangeOf(const DataFile& file, int column, int group) const;
 

@@ -162,14 +162,15 @@ ArrayPtr ParquetReader::ReadGroup(const DataFile& file, int column, int group) c
                 file.GroupEnd(group) - file.GroupBegin(group));
 }
 
-ArrayPtr ParquetReader::ReadPage(const DataFile& file, int column, int group, int page) const {
+ArrayPtr ParquetReader::ReadPage(const DataFile& file, int column, int group, int page,
+                                 uint32_t rows) const {
   Pages pages{group};
   for (int leaf = first_leaves_[column]; leaf < first_leaves_[column + 1]; ++leaf) {
     pages.by_leaf[leaf] = LoadPage(file, leaf, group, page);
     if (!pages.by_leaf[leaf]) return nullptr;
   }
   uint32_t first = file.GroupBegin(group) + page * file.PageRows();
-  return Decode(*reader_, column, pages, std::min(file.PageRows(), file.rows - first));
+  return Decode(*reader_, column, pages, std::min({rows, file.PageRows(), file.rows - first}));
 }
 
 FileSystem::Range ParquetReader::RangeOf(const DataFile& file, int column, int group) const {
