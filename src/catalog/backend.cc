@@ -15,6 +15,8 @@ class Embedded final : public Backend {
 
   std::string name() const override { return directory_; }
   std::filesystem::path directory() const override { return directory_; }
+  // Each has a cache of 2 MB.
+  size_t pool_size() const override { return 8; }
 
   bool MayExist() const override {
     std::error_code ignored;

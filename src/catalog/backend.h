@@ -26,7 +26,7 @@ class Backend {
   virtual bool MayExist() const { return true; }
   virtual std::unique_ptr<SqlConnection> Connect(bool read_only) = 0;
   // How many connections a process should keep at most.
-  virtual size_t pool_size() const { return SIZE_MAX; }
+  virtual size_t pool_size() const = 0;
 
   // Once the catalog exists.
   virtual std::shared_ptr<Presence> Enter() = 0;

@@ -13,6 +13,7 @@ namespace upwell {
 namespace {
 
 constexpr int64_t kMinRecycledBytes = 32 << 10;
+constexpr int64_t kMinHugePagedBytes = 256 << 10;
 constexpr int64_t kMaxRecycledBytes = 32 << 20;
 constexpr int64_t kMaxIdleBytes = 128 << 20;
 
@@ -27,19 +28,24 @@ int64_t SizeClass(int64_t size) {
   return (size + step - 1) / step * step;
 }
 
+// Arrow's allocator gets fresh memory quickly, in huge pages. But it keeps some of each size for
+// each thread, and a server has many threads.
+arrow::MemoryPool& SourceFor(int64_t size) {
+  return size < kMinHugePagedBytes ? *arrow::system_memory_pool() : *arrow::default_memory_pool();
+}
+
 class RecyclingPool : public arrow::ProxyMemoryPool {
  public:
   RecyclingPool() : arrow::ProxyMemoryPool(arrow::default_memory_pool()) {}
 
   arrow::Status Allocate(int64_t size, int64_t alignment, uint8_t** out) override {
-    if (size < kMinRecycledBytes) return small_->Allocate(size, alignment, out);
-    if (!IsRecycled(size, alignment)) return ProxyMemoryPool::Allocate(size, alignment, out);
+    if (!IsRecycled(size, alignment)) return SourceFor(size).Allocate(size, alignment, out);
     size = SizeClass(size);
     if (std::scoped_lock lock(mutex_); !idle_[size].empty()) {
       *out = TakeIdle(size);
       return arrow::Status::OK();
     }
-    return ProxyMemoryPool::Allocate(size, alignment, out);
+    return SourceFor(size).Allocate(size, alignment, out);
   }
 
   arrow::Status Reallocate(int64_t old_size, int64_t new_size, int64_t alignment,
@@ -56,8 +62,7 @@ class RecyclingPool : public arrow::ProxyMemoryPool {
   }
 
   void Free(uint8_t* buffer, int64_t size, int64_t alignment) override {
-    if (size < kMinRecycledBytes) return small_->Free(buffer, size, alignment);
-    if (!IsRecycled(size, alignment)) return ProxyMemoryPool::Free(buffer, size, alignment);
+    if (!IsRecycled(size, alignment)) return SourceFor(size).Free(buffer, size, alignment);
     size = SizeClass(size);
     std::scoped_lock lock(mutex_);
     idle_[size].push_back({buffer, ++frees_});
@@ -83,13 +88,11 @@ class RecyclingPool : public arrow::ProxyMemoryPool {
     auto& [size, buffers] = *std::ranges::min_element(idle_, {}, [](const auto& entry) {
       return entry.second.empty() ? UINT64_MAX : entry.second.front().freed_at;
     });
-    ProxyMemoryPool::Free(buffers.front().buffer, size, arrow::kDefaultBufferAlignment);
+    SourceFor(size).Free(buffers.front().buffer, size, arrow::kDefaultBufferAlignment);
     buffers.pop_front();
     idle_bytes_ -= size;
   }
 
-  // Arrow's allocator keeps pages of each size for each thread, and a server has many threads.
-  arrow::MemoryPool* small_ = arrow::system_memory_pool();
   std::mutex mutex_;
   std::map<int64_t, std::deque<Idle>> idle_;
   int64_t idle_bytes_ = 0;

@@ -10,6 +10,7 @@
 #include <atomic>
 
 #include "storage/arrow_status.h"
+#include "storage/buffer_pool.h"
 #include "storage/parquet.h"
 
 namespace upwell {
@@ -36,7 +37,10 @@ ArrayPtr ReadInlined(const DataFile& file, uint32_t column) {
   DataFile::Decoded& decoded = *file.decoded;
   std::call_once(decoded.once, [&] {
     auto input = std::make_shared<arrow::io::BufferReader>(arrow::Buffer::FromString(file.inlined));
-    decoded.rows = Unwrap(Unwrap(arrow::ipc::RecordBatchStreamReader::Open(input))->Next());
+    arrow::ipc::IpcReadOptions options;
+    options.memory_pool = BufferPool();
+    decoded.rows =
+        Unwrap(Unwrap(arrow::ipc::RecordBatchStreamReader::Open(input, options))->Next());
   });
   if (!decoded.rows) throw StorageError("it holds no rows");
   return decoded.rows->column(static_cast<int>(column));

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "storage/arrow_status.h"
+#include "storage/buffer_pool.h"
 #include "storage/keys.h"
 #include "storage/parquet.h"
 
@@ -43,8 +44,10 @@ std::string ToIpc(const std::vector<ColumnValues>& columns, int64_t rows) {
     fields.push_back(arrow::field("", arrays.back()->type()));
   }
   auto batch = arrow::RecordBatch::Make(arrow::schema(fields), rows, arrays);
-  auto sink = Unwrap(arrow::io::BufferOutputStream::Create());
-  auto writer = Unwrap(arrow::ipc::MakeStreamWriter(sink, batch->schema()));
+  auto sink = Unwrap(arrow::io::BufferOutputStream::Create(kInlineBytes / 8, BufferPool()));
+  arrow::ipc::IpcWriteOptions options;
+  options.memory_pool = BufferPool();
+  auto writer = Unwrap(arrow::ipc::MakeStreamWriter(sink, batch->schema(), options));
   Check(writer->WriteRecordBatch(*batch));
   Check(writer->Close());
   return Unwrap(sink->Finish())->ToString();

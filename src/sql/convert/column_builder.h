@@ -34,8 +34,8 @@ class ColumnBuilder {
   TypePtr storage_;
   int64_t length_ = 0;
   int64_t last_value_bytes_ = 0;
-  arrow::TypedBufferBuilder<bool> validity_;  // Filled only as far as the last NULL.
-  arrow::TypedBufferBuilder<bool> flags_;
+  arrow::TypedBufferBuilder<bool> validity_{BufferPool()};  // Filled only as far as the last NULL.
+  arrow::TypedBufferBuilder<bool> flags_{BufferPool()};
   arrow::TypedBufferBuilder<int64_t> offsets_{BufferPool()};
   arrow::BufferBuilder values_{BufferPool()};
   std::vector<ColumnBuilder> children_;
