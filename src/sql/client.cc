@@ -10,6 +10,7 @@ namespace upwell::sql {
 namespace {
 
 constexpr const char* kStateKey = "upwell";
+constexpr size_t kMaxParsedViews = 64;
 
 constexpr std::array kSettingsOfMeaning = {"Calendar",
                                            "default_collation",
@@ -104,12 +105,16 @@ SqlContext Client::CurrentSqlContext() const {
 void Client::UseSqlContext(const SqlContext& sql_context) {
   // Directly, since SET would change some of them for every connection.
   for (const auto& [name, value] : sql_context.settings) {
+    if (auto used = settings_in_use_.find(name);
+        used != settings_in_use_.end() && used->second == value)
+      continue;
     dd::optional_ptr<const dd::ConfigurationOption> unused;
     dd::optional_idx index =
         dd::DBConfig::GetConfig(context()).TryGetSettingIndex(dd::Identifier(name), unused);
     context().config.user_settings.SetUserSetting(
         index.GetIndex(),
         dd::Value(value).DefaultCastAs(SettingOf(context(), name.c_str()).type()));
+    settings_in_use_[name] = value;
   }
   if (!sql_context.time_zone.empty() &&
       SettingOf(context(), "TimeZone").ToString() != sql_context.time_zone) {
@@ -136,6 +141,13 @@ dd::unique_ptr<dd::SQLStatement> Client::Parse(const std::string& sql) const {
   }
   if (parser.statements.size() != 1) Refuse("Expected exactly one statement.");
   return std::move(parser.statements.front());
+}
+
+dd::unique_ptr<dd::SQLStatement> Client::Parse(const ViewDefinition& view) {
+  if (parsed_views_.size() > kMaxParsedViews) parsed_views_.clear();
+  dd::unique_ptr<dd::SQLStatement>& parsed = parsed_views_[view.id];
+  if (!parsed) parsed = Parse(view.query);
+  return parsed->Copy();
 }
 
 dd::unique_ptr<dd::QueryResult> Client::Submit(dd::unique_ptr<dd::SQLStatement> statement,

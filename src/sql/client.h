@@ -92,6 +92,8 @@ class Client {
   void UseSqlContext(const SqlContext& sql_context);
 
   dd::unique_ptr<dd::SQLStatement> Parse(const std::string& sql) const;
+  // The same for a view's query, which is parsed once for many refreshes.
+  dd::unique_ptr<dd::SQLStatement> Parse(const ViewDefinition& view);
   dd::unique_ptr<dd::QueryResult> Submit(dd::unique_ptr<dd::SQLStatement> statement,
                                          const Parameters& parameters = {});
   // Runs a submitted statement to its end.
@@ -118,6 +120,8 @@ class Client {
   StatementState statement_;
   StoredNames stored_names_;
   std::map<std::string, ArrowSource> arrow_sources_;
+  OptionMap settings_in_use_;
+  std::map<int64_t, dd::unique_ptr<dd::SQLStatement>> parsed_views_;  // By definition.
 };
 
 }  // namespace upwell::sql

@@ -31,7 +31,7 @@ ViewPlan::ViewPlan(Engine& engine, Transaction& transaction, const Object& view,
       queries_(BorrowForView(engine, transaction, monitor, view)) {
   auto definition = ViewDefinition::Of(view);
   dd::shared_ptr<dd::Binder> binder = dd::Binder::CreateBinder(queries_.context());
-  dd::BoundStatement bound = binder->Bind(*queries_.client().Parse(definition.query));
+  dd::BoundStatement bound = binder->Bind(*queries_.client().Parse(definition));
   MatchColumns(bound);
   bound_ = std::move(bound.plan);
   try {

@@ -250,7 +250,7 @@ class Refresh {
 
   void RunWholeQuery() {
     std::shared_ptr<Client> client = BorrowForView(engine_, transaction_, monitor_, view_);
-    dd::unique_ptr<dd::QueryResult> query = client->Submit(client->Parse(definition_.query));
+    dd::unique_ptr<dd::QueryResult> query = client->Submit(client->Parse(definition_));
     BatchBuilder rows(query->GetTypes(), plan_.positions());
     Rewriter table(transaction_, view_.id, operation_,
                    std::make_shared<const Schema>(plan_.visible()),
