@@ -61,7 +61,7 @@ void Catalog::RequireWritable() const {
   if (read_only_) throw PermissionDeniedError("No permission to write: the database is read-only.");
 }
 
-std::shared_ptr<SqlConnection> Catalog::Borrow() {
+std::shared_ptr<SqlConnection> Catalog::Borrow(Durability durability) {
   std::unique_ptr<SqlConnection> sql;
   {
     std::unique_lock lock(pool_mutex_);
@@ -80,6 +80,7 @@ std::shared_ptr<SqlConnection> Catalog::Borrow() {
   };
   try {
     if (!sql) sql = backend_.Connect(read_only_);
+    sql->SetDurability(durability);
   } catch (...) {
     give_back(nullptr);
     throw;

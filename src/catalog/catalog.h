@@ -41,12 +41,12 @@ class Catalog {
   auto Read(const Work& work) {
     return Transact(false, work);
   }
-  // Durable when it returns; undone if `work` throws.
+  // Undone if `work` throws.
   template <typename Work>
-  auto Write(const Work& work) {
+  auto Write(const Work& work, Durability durability = Durability::kAtOnce) {
     RequireWritable();
     std::scoped_lock turn(writer_mutex_);
-    return Transact(true, work);
+    return Transact(true, work, durability);
   }
   // For what needs no transaction, or cannot run in one.
   template <typename Work>
@@ -55,11 +55,11 @@ class Catalog {
   }
 
  private:
-  std::shared_ptr<SqlConnection> Borrow();
+  std::shared_ptr<SqlConnection> Borrow(Durability durability = Durability::kAtOnce);
 
   template <typename Work>
-  auto Transact(bool for_writing, const Work& work) {
-    std::shared_ptr<SqlConnection> sql = Borrow();
+  auto Transact(bool for_writing, const Work& work, Durability durability = Durability::kAtOnce) {
+    std::shared_ptr<SqlConnection> sql = Borrow(durability);
     sql->Begin(for_writing);
     try {
       if constexpr (std::is_void_v<decltype(work(*sql))>) {

@@ -68,6 +68,9 @@ class SqlRow {
   }
 };
 
+// When a commit must reach the disk: before it returns, or only with the next one that does.
+enum class Durability { kAtOnce, kWithNextCommit };
+
 // One connection to the database that holds the catalog, used by one thread at a time.
 class SqlConnection {
  public:
@@ -88,6 +91,8 @@ class SqlConnection {
   virtual void Begin(bool for_writing) = 0;
   virtual void Commit() = 0;
   virtual void Rollback() noexcept = 0;
+  // Outside a transaction. A connection may give more than is asked.
+  virtual void SetDurability(Durability /*durability*/) {}
 
   // In the transaction that makes a catalog, before its tables.
   virtual void PrepareForTables() {}

@@ -110,6 +110,13 @@ class Sqlite final : public SqlConnection {
 
   void Rollback() noexcept override { Exec("ROLLBACK"); }
 
+  void SetDurability(Durability durability) override {
+    if (durability == durability_) return;
+    Check(Exec(durability == Durability::kAtOnce ? "PRAGMA synchronous = FULL"
+                                                 : "PRAGMA synchronous = NORMAL"));
+    durability_ = durability;
+  }
+
   bool HasTable(const std::string& name) override {
     return Scalar<bool>("SELECT 1 FROM sqlite_master WHERE name = ?", {name}).has_value();
   }
@@ -172,6 +179,7 @@ class Sqlite final : public SqlConnection {
   }
 
   std::filesystem::path file_;
+  Durability durability_ = Durability::kAtOnce;
   int max_attempts_ = kLockAttempts;
   std::unique_ptr<sqlite3, decltype(&sqlite3_close_v2)> handle_{nullptr, sqlite3_close_v2};
   std::unordered_map<std::string, Statement> statements_;

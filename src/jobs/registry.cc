@@ -8,6 +8,8 @@ namespace {
 constexpr Duration kLease = std::chrono::seconds(30);
 constexpr Duration kRenewalMargin = std::chrono::seconds(25);
 constexpr std::chrono::milliseconds kHeartbeat{200};
+// A claim that is lost with the power had no holder left, and nothing published under it.
+constexpr Durability kClaimDurability = Durability::kWithNextCommit;
 
 }  // namespace
 
@@ -30,9 +32,9 @@ JobRecord NewJob(Transaction& transaction, const JobTarget& target, const char* 
 
 // A write that takes the job or lets it go. If it fails, nobody here will run the job.
 template <typename Work>
-auto Registry::WriteHolder(const JobRecord& job, const Work& work) {
+auto Registry::WriteHolder(const JobRecord& job, const Work& work, Durability durability) {
   try {
-    return store_.catalog().Write(work);
+    return store_.catalog().Write(work, durability);
   } catch (const Error&) {
     std::scoped_lock lock(mutex_);
     dropped_.insert(job.job_id());
@@ -56,14 +58,19 @@ void Registry::Submit(JobRecord& job) {
 
 bool Registry::TryClaim(JobRecord& job) {
   std::set<JobTarget> same_work = SameWorkAs(job.target);
-  return WriteHolder(job, [&](SqlConnection& sql) { return Claim(sql, job, same_work); });
+  return WriteHolder(
+      job, [&](SqlConnection& sql) { return Claim(sql, job, same_work); }, kClaimDurability);
 }
 
 bool Registry::TryClaimIfUnchanged(JobRecord& job, std::optional<JobId> last_job) {
   std::set<JobTarget> same_work = SameWorkAs(job.target);
-  return WriteHolder(job, [&](SqlConnection& sql) {
-    return ReadTargetHistory(sql, job.target).last_job == last_job && Claim(sql, job, same_work);
-  });
+  return WriteHolder(
+      job,
+      [&](SqlConnection& sql) {
+        return ReadTargetHistory(sql, job.target).last_job == last_job &&
+               Claim(sql, job, same_work);
+      },
+      kClaimDurability);
 }
 
 // Outputs of one call take turns, so that the call is paid for once. So do all the jobs of a view,

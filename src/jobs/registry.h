@@ -84,7 +84,8 @@ class Registry {
   void Hold(JobRecord& job) const;
   void DiscountJumps(JobRecord& job) const;
   template <typename Work>
-  auto WriteHolder(const JobRecord& job, const Work& work);
+  auto WriteHolder(const JobRecord& job, const Work& work,
+                   Durability durability = Durability::kAtOnce);
   void Undrop(const JobRecord& job);
   std::set<JobTarget> SameWorkAs(const JobTarget& target) const;
   bool Claim(SqlConnection& sql, JobRecord& job, const std::set<JobTarget>& same_work);
