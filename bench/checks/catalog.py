@@ -30,7 +30,7 @@ CHECKS = {
     "idle": Check("An idle scheduler", _in_worker(scheduler.idle, table=None)),
     **{
         f"crossover_{kind}": Check(
-            f"Crossover of the {kind} view (auto over the faster of two full refreshes)",
+            f"Crossover of the {kind} view (auto over each kind of full refresh)",
             _in_worker(crossover.crossover, kind=kind),
         )
         for kind in VIEWS

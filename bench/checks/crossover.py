@@ -45,9 +45,8 @@ def crossover(settings: dict[str, str], data: Data, kind: str) -> Iterator[Figur
         if not all(math.isclose(other, sums[0], rel_tol=1e-11) for other in sums):
             raise RuntimeError(f"The sums of {names} differ: {sums}")
         automatic, forced, twin = (statistics.median(times[name]) for name in names)
-        detail = (
-            f"{modes['automatic']} {format_number(automatic)} ms,"
-            f" full = true {format_number(forced)} ms, twin {format_number(twin)} ms"
-        )
-        yield Figure(f"{100 / step:.3g}% changed", automatic / min(forced, twin), "x", 1.2, detail)
+        taken = f"{modes['automatic']} {format_number(automatic)} ms"
+        for title, full in [("full = true", forced), ("refresh_mode = 'full'", twin)]:
+            detail = f"{taken}, against {format_number(full)} ms"
+            yield Figure(f"{100 / step:.3g}% changed, {title}", automatic / full, "x", 1.2, detail)
     engine.close()

@@ -19,8 +19,9 @@ std::shared_ptr<void> Cache::Find(const Key& key) {
   if (found == entries_.end()) return nullptr;
   auto entry = found->second;
   std::shared_ptr<void> value = entry->value;
-  protected_.splice(protected_.begin(), entry->is_protected ? protected_ : probation_, entry);
+  entry->was_used = entry->is_protected;
   if (!entry->is_protected) {
+    protected_.splice(protected_.begin(), probation_, entry);
     entry->is_protected = true;
     protected_bytes_ += entry->bytes;
     Shrink();
@@ -45,6 +46,10 @@ void Cache::Insert(const Key& key, std::shared_ptr<void> value, int64_t bytes) {
 
 void Cache::Shrink() {
   while (protected_bytes_ > capacity_ - capacity_ / 5) {
+    if (std::exchange(protected_.back().was_used, false)) {
+      protected_.splice(protected_.begin(), protected_, std::prev(protected_.end()));
+      continue;
+    }
     protected_.back().is_protected = false;
     protected_bytes_ -= protected_.back().bytes;
     probation_.splice(probation_.begin(), protected_, std::prev(protected_.end()));

@@ -40,6 +40,8 @@ class Cache {
     std::shared_ptr<void> value;
     int64_t bytes;
     bool is_protected;
+    // Earns it another turn at the end of its list, which is cheaper than moving it at each use.
+    bool was_used = false;
   };
   struct KeyHash {
     size_t operator()(const Key& key) const {

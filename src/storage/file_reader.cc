@@ -18,8 +18,10 @@ namespace {
 
 // Of metadata, for each column of each group, roughly.
 constexpr int64_t kParsedChunkBytes = 1024;
-// Once single pages of a group have cost about as much as all of it would, it is read whole.
-constexpr uint32_t kPagesWorthAGroup = DataFile::kPagesPerGroup / 4;
+// A group is read whole once its pages have cost as much. Each that is wanted now counts this many
+// times, since whoever wants several is likely to come back.
+constexpr uint32_t kWeightOfWantedPage = 4;
+constexpr uint32_t kPagesWorthAGroup = DataFile::kPagesPerGroup * 5 / 8;
 
 template <typename Read>
 auto NamingTheFile(const DataFile& file, const Read& read) {
@@ -81,7 +83,7 @@ FileReader::Part FileReader::ReadPart(const DataFile& file, const StoredColumn& 
     return std::static_pointer_cast<arrow::Array>(cache_.Find(KeyOf(file, column, slot)));
   };
   uint32_t pages_held = (file.GroupEnd(group) - file.GroupBegin(group)) / file.PageRows();
-  if (pages_wanted * 4 <= pages_held && MayReadPages(file, column)) {
+  if (pages_wanted * kWeightOfWantedPage <= pages_held && MayReadPages(file, column)) {
     if (ArrayPtr whole = find(group)) return {whole, file.GroupBegin(group)};
     uint32_t page = row / file.PageRows();
     Cache::Key key = KeyOf(file, column, kFirstPage + page);
@@ -91,7 +93,7 @@ FileReader::Part FileReader::ReadPart(const DataFile& file, const StoredColumn& 
         std::shared_ptr<OpenFile> open = Open(file);
         std::atomic<uint32_t>& pages_read =
             open->pages_read[group * file.columns.size() + key.column];
-        if (pages_read++ + pages_wanted > kPagesWorthAGroup) {
+        if (pages_read++ + pages_wanted * kWeightOfWantedPage > kPagesWorthAGroup) {
           pages_read = 0;
           return nullptr;
         }

@@ -45,6 +45,11 @@ CellStates Fragment::States(FieldId field) const {
   return found == cells.end() ? CellStates() : found->second;
 }
 
+Bitmap Fragment::Pending(FieldId field) const {
+  CellStates states = States(field);
+  return states.fresh.size() == rows() ? Bitmap() : Live() - states.Settled();
+}
+
 std::vector<Span> Fragment::Spans(const Fields& fields, uint64_t wanted) const {
   uint64_t row_bytes = 0;
   for (const Field* field : fields) row_bytes += FixedBytes(*field->type.arrow);
@@ -123,10 +128,7 @@ uint64_t Snapshot::RowCount() const {
 
 uint64_t Snapshot::PendingCount(FieldId field) const {
   uint64_t count = 0;
-  for (const FragmentPtr& fragment : fragments) {
-    bool all_fresh = fragment->States(field).fresh.size() == fragment->rows();
-    count += all_fresh ? 0 : fragment->Pending(field).size();
-  }
+  for (const FragmentPtr& fragment : fragments) count += fragment->Pending(field).size();
   return count;
 }
 

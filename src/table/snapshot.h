@@ -57,7 +57,7 @@ struct Fragment {
   std::shared_ptr<const Fragment> Without(const Bitmap& positions) const;
 
   CellStates States(FieldId field) const;
-  Bitmap Pending(FieldId field) const { return Live() - States(field).Settled(); }
+  Bitmap Pending(FieldId field) const;
   Bitmap Failed(FieldId field) const { return States(field).failed - deleted; }
 
   // Divides the rows into spans that lie within one group and hold a modest amount of `fields`. If
