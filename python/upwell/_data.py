@@ -61,6 +61,9 @@ def _convert(data: Any) -> Any:
     pandas = sys.modules.get("pandas")
     polars = sys.modules.get("polars")
     if pandas and isinstance(data, pandas.DataFrame):
+        for name, kind in data.dtypes.items():
+            if isinstance(kind, pandas.PeriodDtype):
+                raise ValueError(f"Column {name!r} holds periods. Use its dt.to_timestamp().")
         # An index without a name is only what filtering or sorting left behind.
         is_named = any(name is not None for name in data.index.names)
         return pa.Table.from_pandas(data, preserve_index=is_named)

@@ -1,5 +1,9 @@
 """Arrow data that is stored without conversion gives the same table as any other."""
 
+import random
+
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -78,3 +82,54 @@ def test_text_that_is_not_utf8_is_refused(db, wrap):
     with pytest.raises(upwell.DataError, match='"note" was given text that is not valid UTF-8'):
         db.create_table("t", pa.table({"note": wrap(halves)}))
     assert db.sql("FROM upwell.tables").fetchall() == []
+
+
+def nested_values(chance, depth):
+    """A random type, and a function that makes a value of it."""
+    shape = chance.choice(["struct", "struct", "list", "fixed", "map"] if depth else ["n", "text"])
+    if shape == "n":
+        kind, make = pa.int64(), lambda: chance.randrange(10**9)
+    elif shape == "text":
+        kind, make = pa.string(), lambda: str(chance.random())
+    else:
+        inner, part = nested_values(chance, depth - 1)
+        kind, make = {
+            "struct": (pa.struct([("a", inner)]), lambda: {"a": part()}),
+            "list": (pa.list_(inner), lambda: [part() for _ in range(chance.randrange(3))]),
+            "fixed": (pa.list_(inner, 2), lambda: [part(), part()]),
+            "map": (pa.map_(pa.string(), inner), lambda: [("key", part())]),
+        }[shape]
+    return kind, lambda: None if chance.random() < 0.1 else make()
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_slices_of_nested_values_come_back_as_they_went(db, seed):
+    chance = random.Random(seed)
+    kind, make = nested_values(chance, 1 + seed % 3)
+    whole = pa.table({"v": pa.array([make() for _ in range(6000)], kind)})
+    data = pa.concat_tables([whole.slice(3, 5), whole.slice(chance.randrange(100))])
+    assert db.create_table("t", data).to_arrow().to_pylist() == data.to_pylist()
+
+
+def test_a_struct_in_a_struct_is_right_past_the_first_slice(db):
+    ids = pa.array(range(ROWS))
+    inner = pa.StructArray.from_arrays([ids], ["x"])
+    db.register("frame", pa.table({"id": ids, "c": pa.StructArray.from_arrays([inner], ["t"])}))
+    assert db.sql("SELECT count(*) FROM frame WHERE c.t.x = id").fetchone() == (ROWS,)
+
+
+@pytest.mark.parametrize("wrap", [lambda v: v, lambda v: pa.ListArray.from_arrays([0, 1], v)])
+def test_nanoseconds_are_not_cut_off_a_duration(db, wrap):
+    table = db.create_table("t", pa.table({"wait": wrap(pa.array([2000], pa.duration("ns")))}))
+    with pytest.raises(upwell.Error, match=r'"wait".*would lose data: 1005'):
+        table.add(pa.table({"wait": wrap(pa.array([1005], pa.duration("ns")))}))
+    assert "00:00:00.000002" in db.sql("SELECT string_agg(wait::TEXT) FROM t").fetchone()[0]
+
+
+def test_half_floats_are_widened_and_periods_refused(db):
+    db.create_table("t", {"v": np.array([[0.5, 2]], np.float16), "x": np.array([3], np.float16)})
+    assert db.sql("FROM t").fetchall() == [([0.5, 2], 3)]
+    with pytest.raises(upwell.DataError, match="'month' holds periods"):
+        db.create_table(
+            "u", pd.DataFrame({"month": pd.period_range("2020-01", periods=2, freq="M")})
+        )

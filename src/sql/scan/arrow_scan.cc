@@ -1,12 +1,14 @@
+#include <arrow/array.h>
 #include <arrow/c/bridge.h>
 #include <arrow/table.h>
 
 #include <duckdb/execution/operator/projection/physical_projection.hpp>
 #include <duckdb/execution/operator/scan/physical_table_scan.hpp>
-#include <mutex>
+#include <set>
 
 #include "sql/convert/types.h"
 #include "sql/errors.h"
+#include "sql/scan/arrow_slices.h"
 #include "sql/scan/functions.h"
 #include "storage/arrow_status.h"
 
@@ -14,46 +16,15 @@ namespace upwell::sql {
 namespace {
 
 constexpr const char* kName = "upwell_arrow";
-constexpr int64_t kSliceRows = 64 << 10;
-
-// The wanted columns of a stream, in slices small enough to share between threads.
-class Slices : public arrow::RecordBatchReader {
- public:
-  Slices(std::shared_ptr<arrow::RecordBatchReader> input, std::vector<int> columns)
-      : input_(std::move(input)), columns_(std::move(columns)) {}
-
-  std::shared_ptr<arrow::Schema> schema() const override {
-    arrow::FieldVector fields;
-    for (int column : columns_) fields.push_back(input_->schema()->field(column));
-    return arrow::schema(fields);
-  }
-  arrow::Status ReadNext(std::shared_ptr<arrow::RecordBatch>* slice) override {
-    while (!batch_ || offset_ >= batch_->num_rows()) {
-      offset_ = 0;
-      ARROW_RETURN_NOT_OK(input_->ReadNext(&batch_));
-      *slice = nullptr;
-      if (!batch_) return arrow::Status::OK();
-    }
-    ARROW_ASSIGN_OR_RAISE(*slice, batch_->Slice(offset_, kSliceRows)->SelectColumns(columns_));
-    offset_ += kSliceRows;
-    return arrow::Status::OK();
-  }
-
- private:
-  std::shared_ptr<arrow::RecordBatchReader> input_;
-  std::vector<int> columns_;
-  std::shared_ptr<arrow::RecordBatch> batch_;
-  int64_t offset_ = 0;
-};
 
 struct Factory : dd::ArrowScanFactory {
   explicit Factory(ArrowSource data) : source(std::move(data)) {}
 
   std::shared_ptr<arrow::Schema> schema() const {
-    return source.table ? source.table->schema() : source.stream->schema();
+    return ReadableSchema(*(source.table ? source.table->schema() : source.stream->schema()));
   }
-  std::shared_ptr<Slices> Open(std::vector<int> columns) const {
-    return std::make_shared<Slices>(
+  std::shared_ptr<arrow::RecordBatchReader> Open(std::vector<int> columns) const {
+    return ReadSlices(
         source.table ? std::make_shared<arrow::TableBatchReader>(source.table) : source.stream,
         std::move(columns));
   }
@@ -117,18 +88,17 @@ BatchReader ReadArrowDirectly(const dd::PhysicalOperator& rows, std::vector<dd::
   if (Text(scan.function.GetName()) != kName) return nullptr;
   const auto& data = scan.bind_data->Cast<dd::ArrowScanFunctionData>();
   Factory factory(data.factory->Cast<Factory>().source);
+  std::shared_ptr<arrow::Schema> schema = factory.schema();
   std::vector<int> fields;
   for (dd::idx_t column : columns) {
     const dd::ColumnIndex& read =
         scan.column_ids[scan.projection_ids.empty() ? column : scan.projection_ids[column]];
     if (read.IsVirtualColumn()) return nullptr;
     fields.push_back(static_cast<int>(read.GetPrimaryIndex()));
-    if (!IsStoredAsIs(factory.schema()->field(fields.back())->type(), scan.types[column]))
-      return nullptr;
+    if (!IsStoredAsIs(schema->field(fields.back())->type(), scan.types[column])) return nullptr;
   }
   // A batch keeps its unused columns in memory too, where nothing would count them.
-  if (std::ssize(std::set(fields.begin(), fields.end())) < factory.schema()->num_fields())
-    return nullptr;
+  if (std::ssize(std::set(fields.begin(), fields.end())) < schema->num_fields()) return nullptr;
   return [slices = factory.Open(fields)] {
     arrow::Result<std::shared_ptr<arrow::RecordBatch>> slice = slices->Next();
     if (!slice.ok()) throw DataError("Could not read the data: " + slice.status().message());
