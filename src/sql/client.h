@@ -46,6 +46,9 @@ struct StoredNames {
   // No macro or function but those in `objects` is visible, so none can come to hide a built-in
   // one.
   bool hides_other_functions = false;
+  // What a view used besides its sources. If set, nothing made since can take over one of its
+  // names.
+  std::optional<std::vector<ObjectId>> uses;
 };
 
 // What DuckDB's hooks need to know of the statement that they are called for.

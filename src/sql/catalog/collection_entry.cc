@@ -42,6 +42,18 @@ ObjectPtr FindObject(Client& client, ObjectKind kind, const ObjectName& name) {
   return client.transaction().objects().Find(kind, name);
 }
 
+// Whether the object would hide a built-in function, or a namesake later in the search path.
+bool IsUsurper(const Object& object, const StoredNames& stored, const ObjectSet& objects) {
+  if (!stored.uses || std::ranges::count(*stored.uses, object.id) > 0) return false;
+  if (!object.HasRows() && object.kind != ObjectKind::kView) return true;
+  auto is_namesake = [&](const ObjectName& name) { return SameName(name.name, object.name.name); };
+  return std::ranges::any_of(stored.sources, is_namesake, &ViewSource::name) ||
+         std::ranges::any_of(*stored.uses, [&](ObjectId id) {
+           ObjectPtr used = objects.Find(id);
+           return used && is_namesake(used->name);
+         });
+}
+
 std::vector<NamedField> StoredColumns(const ViewSource& source, const Schema& schema,
                                       bool shows_new_columns) {
   std::vector<NamedField> columns = source.columns;
@@ -136,7 +148,8 @@ class CollectionEntry : public dd::SchemaCatalogEntry {
     bool is_source = source != stored.sources.end();
     ObjectPtr object =
         is_source ? transaction.objects().Find(source->table) : FindObject(client_, kind, wanted);
-    if (!object) return nullptr;
+    if (!object || (!is_source && IsUsurper(*object, stored, transaction.objects())))
+      return nullptr;
     // Every name in every query comes through here, those under views and macros too.
     client_.access().RequireVisible(*object);
 

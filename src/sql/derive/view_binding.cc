@@ -109,6 +109,9 @@ ViewDefinition Rebind(Client& client, const Object& view, const Object& changed,
   // able to read all of that. A table's owner needs no rights on the views above it.
   bare->SetAccess(changed.kind == ObjectKind::kView ? client.access() : Access());
   bare->stored_names().shows_new_columns = shows_new_columns;
+  // A new body may use anything.
+  if (!changed.HasRows() && changed.kind != ObjectKind::kFunction)
+    bare->stored_names().uses.reset();
   BoundView bound = BindView(*bare, old.query, old.context);
   SchemaPtr schema = client.transaction().Table(view.id)->schema;
   for (const Field& stored : schema->fields) {
@@ -160,6 +163,7 @@ std::shared_ptr<Client> BorrowForView(Engine& engine, Transaction& transaction, 
   std::shared_ptr<Client> client = engine.Borrow(transaction, monitor, definition.context);
   client->SetAccess(OwnerOf(transaction, view));
   client->stored_names().sources = definition.sources;
+  client->stored_names().uses = definition.uses;
   return client;
 }
 
