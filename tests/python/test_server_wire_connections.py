@@ -158,6 +158,13 @@ def test_a_driver_cancels_a_write_and_nothing_is_written(admin):
     assert one(admin, "SELECT count(*) FROM t") == 0
 
 
+def test_a_statement_timeout_holds_from_the_next_statement_of_its_message(admin):
+    with pytest.raises(psycopg.errors.QueryCanceled, match="statement timeout"):
+        admin.execute(
+            "SET statement_timeout = 100; SELECT sum(hash(range)) FROM range(10000000000)"
+        )
+
+
 def test_a_statement_timeout_stops_a_query(admin):
     admin.execute("SET statement_timeout = '100ms'")
     with pytest.raises(psycopg.errors.QueryCanceled, match="statement timeout"):

@@ -6,11 +6,9 @@
 
 namespace upwell::server::postgres {
 
-Activity::Work::Work(Activity& activity, const Connection& connection, double timeout_seconds)
-    : activity_(activity) {
+Activity::Work::Work(Activity& activity, const Connection& connection) : activity_(activity) {
   std::scoped_lock lock(activity_.mutex_);
   activity_.working_ = connection;
-  if (timeout_seconds > 0) activity_.deadline_ = After(timeout_seconds);
 }
 
 Activity::Work::~Work() {
@@ -18,6 +16,11 @@ Activity::Work::~Work() {
   activity_.working_.reset();
   activity_.deadline_.reset();
   if (activity_.reason_ < Stop::kClientGone) activity_.reason_ = Stop::kNone;
+}
+
+void Activity::SetTimeout(double seconds) {
+  std::scoped_lock lock(mutex_);
+  deadline_ = seconds > 0 ? std::optional(After(seconds)) : std::nullopt;
 }
 
 void Activity::Request(Stop reason) {

@@ -16,8 +16,7 @@ class Activity {
   // While one of these lasts, the connection may be interrupted.
   class Work {
    public:
-    // A timeout of zero means none.
-    Work(Activity& activity, const Connection& connection, double timeout_seconds);
+    Work(Activity& activity, const Connection& connection);
     Work(const Work&) = delete;
     ~Work();
 
@@ -25,6 +24,8 @@ class Activity {
     Activity& activity_;
   };
 
+  // Gives the work under way so long from now. Zero means no limit.
+  void SetTimeout(double seconds);
   // A cancellation that finds no work is forgotten. The end of the session is not.
   void Request(Stop reason);
   // To be called now and then. It enforces the timeout, and repeats an interruption that may have

@@ -66,8 +66,8 @@ void Session::Flush() { channel_.Flush(config_.idle_in_transaction_timeout_secon
 template <typename Work>
 bool Session::Attempt(const Work& work) {
   try {
-    Activity::Work working(activity_, backend_.connection(),
-                           backend_.settings().statement_timeout_seconds());
+    Activity::Work working(activity_, backend_.connection());
+    activity_.SetTimeout(backend_.settings().statement_timeout_seconds());
     try {
       work();
     } catch (const InterruptedError&) {
@@ -99,6 +99,7 @@ void Session::Handle(const request::Query& query) {
     if (statements.size() > 1) backend_.BeginBatch();
     for (PostgresStatement& statement : statements) {
       activity_.ThrowIfStopped();
+      activity_.SetTimeout(backend_.settings().statement_timeout_seconds());
       bool is_last = &statement == &statements.back();
       Portal portal{std::make_shared<Prepared>(std::move(statement))};
       backend_.Start(portal);
