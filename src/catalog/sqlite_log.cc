@@ -1,7 +1,6 @@
 #include "catalog/sqlite_log.h"
 
 #include <endian.h>
-#include <sqlite3.h>
 
 #include <algorithm>
 #include <array>

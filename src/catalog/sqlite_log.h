@@ -1,7 +1,6 @@
 #pragma once
 
-struct sqlite3_file;
-struct sqlite3_vfs;
+#include <sqlite3.h>
 
 namespace upwell {
 

@@ -54,7 +54,13 @@ std::shared_ptr<FileSystem> DataRoot::Open() const {
   std::shared_ptr<FileSystem> files = OpenStorage(uri);
   // A host with a missing mount or another endpoint would commit files that nobody else can read.
   std::array<uint8_t, 1> first_byte{};
-  if (!recorded.empty()) files->Read(kMarker, 0, first_byte);
+  try {
+    if (!recorded.empty()) files->Read(kMarker, 0, first_byte);
+  } catch (const StorageError& error) {
+    throw StorageError(
+        Concat("This host cannot read the database's storage, which must stay where it was made. ",
+               error.what()));
+  }
   return files;
 }
 

@@ -162,7 +162,10 @@ class Resolver {
           Concat("This statement writes, and it would read a pending or failed cell of column \"",
                  field->name, "\" as if it were NULL. Nothing was written. Run REFRESH COLUMN ",
                  field->name, " ON ", table, " first, or test cell_state(", field->name,
-                 ") in the statement."));
+                 ") in the statement.",
+                 scan.snapshot->FailedCount(field->id) == 0
+                     ? ""
+                     : " A refresh leaves failed cells as they are: upwell.errors lists them."));
       is_guarded = true;
     });
     return is_guarded;

@@ -9,6 +9,7 @@
 #include "sql/errors.h"
 #include "sql/parse/names.h"
 #include "sql/scan/functions.h"
+#include "sql/statements/history.h"
 #include "table/row_diff.h"
 
 namespace upwell::sql {
@@ -112,9 +113,8 @@ dd::unique_ptr<dd::FunctionData> Bind(dd::ClientContext& context, dd::TableFunct
     if (std::ranges::any_of(input.inputs, &dd::Value::IsNull)) Refuse("changes() takes no NULL.");
     ObjectPtr table = RequireRows(client, ParseName(input.inputs[0].ToString()), Role::kReader);
     auto version = [&](size_t argument) {
-      return argument < input.inputs.size()
-                 ? TableVersion{input.inputs[argument].GetValue<int64_t>()}
-                 : transaction.Table(table->id)->version;
+      return argument < input.inputs.size() ? VersionOrTag(*table, input.inputs[argument])
+                                            : transaction.Table(table->id)->version;
     };
     if (version(1) > version(2)) Refuse("changes() needs the earlier version first.");
     auto versions = dd::make_uniq<Versions>();
@@ -150,7 +150,7 @@ dd::TableFunctionSet ChangesFunction() {
   dd::TableFunctionSet functions("changes");
   Types arguments = {dd::LogicalType::VARCHAR};
   for (int versions = 1; versions <= 2; ++versions) {
-    arguments.emplace_back(dd::LogicalType::BIGINT);
+    arguments.emplace_back(dd::LogicalType::ANY);
     functions.AddFunction(dd::TableFunction(arguments, fill, Bind, start));
   }
   return functions;

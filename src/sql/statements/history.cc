@@ -43,14 +43,18 @@ TableVersion VersionAtTime(Client& client, const Object& table, const dd::Value&
 
 }  // namespace
 
-TableVersion ResolveVersion(Client& client, const Object& table, const dd::BoundAtClause& at) {
-  const dd::Value& value = at.GetValue();
-  if (value.IsNull()) Refuse("AT needs a value, not NULL.");
-  if (at.Unit() == "TIMESTAMP") return VersionAtTime(client, table, value);
+TableVersion VersionOrTag(const Object& table, const dd::Value& value) {
   if (value.type().IsIntegral()) return TableVersion{value.GetValue<int64_t>()};
   if (value.type() != dd::LogicalType::VARCHAR)
     Refuse("A version is a whole number or a tag's name.");
   return TaggedVersion(table, dd::StringValue::Get(value));
+}
+
+TableVersion ResolveVersion(Client& client, const Object& table, const dd::BoundAtClause& at) {
+  const dd::Value& value = at.GetValue();
+  if (value.IsNull()) Refuse("AT needs a value, not NULL.");
+  if (at.Unit() == "TIMESTAMP") return VersionAtTime(client, table, value);
+  return VersionOrTag(table, value);
 }
 
 CursorPtr CreateTag(Session& session, Tokens& tokens, const NameParts& table) {

@@ -100,6 +100,9 @@ CursorPtr AlterTable(Session& session, Tokens& tokens) {
     tokens.Accept({"COLUMN"});
     bool if_absent = tokens.Accept({"IF", "NOT", "EXISTS"});
     bool has_list = tokens.Accept({"("});
+    if (!has_list && tokens.Peek({"AS"}, 2))
+      Refuse(
+          "A computed column takes its expression's type. Leave the type out, and CAST if needed.");
     if (!has_list && !tokens.Peek({"AS"}, 1)) return nullptr;
     std::vector<std::string> columns = {tokens.Identifier()};
     while (has_list && tokens.Accept({","})) columns.push_back(tokens.Identifier());
