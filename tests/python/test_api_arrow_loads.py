@@ -111,10 +111,14 @@ def test_slices_of_nested_values_come_back_as_they_went(db, seed):
     assert db.create_table("t", data).to_arrow().to_pylist() == data.to_pylist()
 
 
-def test_a_struct_in_a_struct_is_right_past_the_first_slice(db):
+@pytest.mark.parametrize("is_extension", [False, True])
+def test_a_struct_in_a_struct_is_right_past_the_first_slice(db, is_extension):
     ids = pa.array(range(ROWS))
     inner = pa.StructArray.from_arrays([ids], ["x"])
-    db.register("frame", pa.table({"id": ids, "c": pa.StructArray.from_arrays([inner], ["t"])}))
+    outer = pa.StructArray.from_arrays([inner], ["t"])
+    if is_extension:
+        outer = pa.ExtensionArray.from_storage(pa.opaque(outer.type, "kind", "maker"), outer)
+    db.register("frame", pa.table({"id": ids, "c": outer}))
     assert db.sql("SELECT count(*) FROM frame WHERE c.t.x = id").fetchone() == (ROWS,)
 
 

@@ -3,6 +3,7 @@
 #include <arrow/array.h>
 #include <arrow/array/concatenate.h>
 #include <arrow/compute/cast.h>
+#include <arrow/extension_type.h>
 
 #include <algorithm>
 #include <utility>
@@ -40,15 +41,18 @@ TypePtr ReadableType(const TypePtr& type) {
   }
 }
 
-bool IsNestedTwice(const arrow::DataType& type) {
-  return std::ranges::any_of(type.fields(),
-                             [](const auto& part) { return part->type()->num_fields() > 0; });
+int DepthOf(const arrow::DataType& type) {
+  if (const auto* extension = dynamic_cast<const arrow::ExtensionType*>(&type))
+    return DepthOf(*extension->storage_type());
+  int depth = 0;
+  for (const auto& part : type.fields()) depth = std::max(depth, 1 + DepthOf(*part->type()));
+  return depth;
 }
 
 arrow::Result<ArrayPtr> MakeReadable(ArrayPtr values, const TypePtr& type) {
   bool needs_cast = !values->type()->Equals(type);
   // DuckDB loses an outer offset on its way down to the inner values. A copy has none.
-  if (needs_cast || IsNestedTwice(*type)) {
+  if (needs_cast || DepthOf(*type) > 1) {
     ARROW_ASSIGN_OR_RAISE(values, arrow::Concatenate({values}, BufferPool()));
   }
   return needs_cast ? arrow::compute::Cast(*values, type) : values;
