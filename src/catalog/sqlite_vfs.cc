@@ -1,11 +1,13 @@
 #include "catalog/sqlite_vfs.h"
 
+#include <pthread.h>
 #include <sqlite3.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstring>
+#include <ranges>
 
 #include "catalog/sqlite_log.h"
 #include "storage/checksum.h"
@@ -66,6 +68,22 @@ int StatAsAnotherDevice(int descriptor, struct stat* status) {
   return result;
 }
 
+// A child would wait for ever on one of these that another thread held at the fork. They are in the
+// order in which SQLite nests them.
+constexpr std::array kSharedMutexes = {SQLITE_MUTEX_STATIC_OPEN, SQLITE_MUTEX_STATIC_PRNG,
+                                       SQLITE_MUTEX_STATIC_MAIN, SQLITE_MUTEX_STATIC_VFS1,
+                                       SQLITE_MUTEX_STATIC_LRU,  SQLITE_MUTEX_STATIC_PMEM,
+                                       SQLITE_MUTEX_STATIC_MEM};
+
+void LockSharedMutexes() {
+  for (int mutex : kSharedMutexes) sqlite3_mutex_enter(sqlite3_mutex_alloc(mutex));
+}
+
+void UnlockSharedMutexes() {
+  for (int mutex : kSharedMutexes | std::views::reverse)
+    sqlite3_mutex_leave(sqlite3_mutex_alloc(mutex));
+}
+
 int Open(sqlite3_vfs* /*ours*/, const char* name, sqlite3_file* file, int flags, int* out_flags) {
   if (getpid() != kFirstProcess)
     Usual().xSetSystemCall(&Usual(), "fstat",
@@ -95,6 +113,7 @@ const char* SqliteVfs() {
     vfs->szOsFile += kSqliteLogStateBytes;
     vfs->xOpen = Open;
     sqlite3_vfs_register(vfs, 0);
+    pthread_atfork(LockSharedMutexes, UnlockSharedMutexes, UnlockSharedMutexes);
     return vfs;
   }();
   return kVfs->zName;

@@ -118,7 +118,7 @@ def test_children_of_a_busy_parent_commit_or_are_refused_and_never_hang(run):
         writer = threading.Thread(target=keep_writing, args=[db.cursor()])
         writer.start()
         statuses = []
-        while len(statuses) < 8 and set(statuses) <= {0, 10}:
+        while len(statuses) < 100 and set(statuses) <= {0, 10}:
             if is_child():
                 with connect_unless_refused() as own:
                     own.sql("INSERT INTO t VALUES (10)")
