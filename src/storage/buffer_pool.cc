@@ -1,9 +1,11 @@
 #include "storage/buffer_pool.h"
 
 #include <arrow/memory_pool.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <bit>
+#include <chrono>
 #include <cstring>
 #include <deque>
 #include <map>
@@ -16,6 +18,10 @@ constexpr int64_t kMinRecycledBytes = 32 << 10;
 constexpr int64_t kMinHugePagedBytes = 256 << 10;
 constexpr int64_t kMaxRecycledBytes = 32 << 20;
 constexpr int64_t kMaxIdleBytes = 128 << 20;
+// A table that grows leaves buffers behind in sizes that nothing asks for again.
+constexpr std::chrono::seconds kMaxIdleTime{5};
+
+using Clock = std::chrono::steady_clock;
 
 bool IsRecycled(int64_t size, int64_t alignment) {
   return size >= kMinRecycledBytes && size <= kMaxRecycledBytes &&
@@ -65,15 +71,18 @@ class RecyclingPool : public arrow::ProxyMemoryPool {
     if (!IsRecycled(size, alignment)) return SourceFor(size).Free(buffer, size, alignment);
     size = SizeClass(size);
     std::scoped_lock lock(mutex_);
-    idle_[size].push_back({buffer, ++frees_});
+    Clock::time_point now = Clock::now();
+    idle_[size].push_back({buffer, now});
     idle_bytes_ += size;
-    while (idle_bytes_ > kMaxIdleBytes) ReleaseOldest();
+    while (idle_bytes_ > kMaxIdleBytes || oldest_ < now - kMaxIdleTime) ReleaseOldestIfDue(now);
   }
+
+  std::mutex& mutex() { return mutex_; }
 
  private:
   struct Idle {
     uint8_t* buffer;
-    uint64_t freed_at;
+    Clock::time_point freed_at;
   };
 
   // The most recently freed, which is the likeliest to be in the processor's cache.
@@ -84,10 +93,12 @@ class RecyclingPool : public arrow::ProxyMemoryPool {
     return buffer;
   }
 
-  void ReleaseOldest() {
+  void ReleaseOldestIfDue(Clock::time_point now) {
     auto& [size, buffers] = *std::ranges::min_element(idle_, {}, [](const auto& entry) {
-      return entry.second.empty() ? UINT64_MAX : entry.second.front().freed_at;
+      return entry.second.empty() ? Clock::time_point::max() : entry.second.front().freed_at;
     });
+    oldest_ = buffers.front().freed_at;
+    if (idle_bytes_ <= kMaxIdleBytes && oldest_ >= now - kMaxIdleTime) return;
     SourceFor(size).Free(buffers.front().buffer, size, arrow::kDefaultBufferAlignment);
     buffers.pop_front();
     idle_bytes_ -= size;
@@ -96,7 +107,7 @@ class RecyclingPool : public arrow::ProxyMemoryPool {
   std::mutex mutex_;
   std::map<int64_t, std::deque<Idle>> idle_;
   int64_t idle_bytes_ = 0;
-  uint64_t frees_ = 0;
+  Clock::time_point oldest_;  // No idle buffer was freed before this.
 };
 
 }  // namespace
@@ -104,6 +115,9 @@ class RecyclingPool : public arrow::ProxyMemoryPool {
 arrow::MemoryPool* BufferPool() {
   // Never destroyed, since arrays may outlive static destructors.
   static auto* pool = new RecyclingPool();
+  // Or a child could inherit it locked, by a thread that it lacks.
+  [[maybe_unused]] static const int kRegistered = pthread_atfork(
+      [] { pool->mutex().lock(); }, [] { pool->mutex().unlock(); }, [] { pool->mutex().unlock(); });
   return pool;
 }
 

@@ -1,5 +1,6 @@
 #include "server/postgres/listener.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
@@ -16,6 +17,7 @@ namespace upwell::server::postgres {
 namespace {
 
 constexpr std::chrono::milliseconds kTick{50};
+constexpr double kTrimSeconds = 5;
 // Long enough for a client that has just hung up to give back its place.
 constexpr std::chrono::milliseconds kWaitForPlace{100};
 // Sockets beyond max_connections, for logins and cancellations. Strangers can fill only these.
@@ -60,8 +62,14 @@ int64_t Listener::connection_count() const {
 
 void Listener::Watch() {
   std::array<pollfd, 2> watched = {{{listening_.get(), POLLIN}, {stop_.get(), POLLIN}}};
+  Deadline next_trim = After(kTrimSeconds);
   for (bool has_clients = false; watched[1].revents == 0;) {
     poll(watched.data(), watched.size(), has_clients ? static_cast<int>(kTick.count()) : -1);
+    // Many threads leave free pages in the middle of their heaps, which malloc would keep.
+    if (After(0) >= next_trim) {
+      malloc_trim(0);
+      next_trim = After(kTrimSeconds);
+    }
     has_clients = TendClients(/*is_stopping=*/false) > 0;
     if (watched[0].revents == 0) continue;
     AcceptClient();
