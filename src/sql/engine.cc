@@ -95,6 +95,8 @@ void Engine::StartDuckDb(dd::DBConfig& config) {
   }
   config.options.temporary_directory =
       spill / Concat(kSpillPrefix, Number(store_->presence().owner()));
+  // With these threads, a COPY that fails can deadlock as it aborts its file's pending writes.
+  config.SetOptionByName("async_threads", dd::Value::BIGINT(0));
   config.SetOptionByName("autoinstall_known_extensions", dd::Value::BOOLEAN(false));
   config.SetOptionByName("autoload_known_extensions", dd::Value::BOOLEAN(false));
   RequireSpareDescriptors();
