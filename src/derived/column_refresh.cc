@@ -14,8 +14,11 @@ using std::chrono::milliseconds;
 using std::chrono::steady_clock;
 
 constexpr milliseconds kSqlRound{1000};
-// Short, so that a crash costs little more than the batches in flight.
-constexpr milliseconds kPythonRound{200};
+// Short, so that a crash costs little more than the batches in flight. Within these bounds, a round
+// is long enough that workers spend a hundredth of their time waiting for commits.
+constexpr milliseconds kMinPythonRound{200};
+constexpr milliseconds kMaxPythonRound{800};
+constexpr int kWorkPerPause = 100;
 // How long finished batches wait for the rest of their round.
 constexpr milliseconds kMaxOverrun{300};
 constexpr std::array kRetryDelays = {milliseconds(100), milliseconds(500)};
@@ -224,18 +227,27 @@ bool ColumnRefresh::RunRoundHere(Transaction& transaction, Monitor& monitor,
                                  const Committer& commit_early) {
   works_.clear();
   for (const auto& [fragment, positions] : left_) works_.push_back({fragment, positions});
-  round_end_ = steady_clock::now() + (calls_python_ ? kPythonRound : kSqlRound);
+  round_end_ = steady_clock::now() + (calls_python_ ? NextPythonRound() : kSqlRound);
   auto compute = [&] {
     transaction.store().threads().ForEach(
         works_.size(), [&](size_t i) { ComputeFragment(transaction, works_[i], monitor); });
   };
   calls_python_ ? ComputeInBackground(transaction, compute, monitor, commit_early) : compute();
+  ++rounds_;
+  paused_at_ = steady_clock::now();
   Publish(transaction, TakeResults());
   left_.clear();
   for (const FragmentWork& work : works_) {
     if (!work.left.empty()) left_.push_back({work.fragment, work.left});
   }
   return !left_.empty();
+}
+
+milliseconds ColumnRefresh::NextPythonRound() {
+  if (rounds_ == 0) return kMinPythonRound;
+  paused_ += steady_clock::now() - paused_at_;
+  return std::clamp(std::chrono::duration_cast<milliseconds>(paused_ * kWorkPerPause / rounds_),
+                    kMinPythonRound, kMaxPythonRound);
 }
 
 void ColumnRefresh::ComputeInBackground(Transaction& transaction,

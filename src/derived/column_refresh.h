@@ -65,6 +65,7 @@ class ColumnRefresh {
   bool RunRoundHere(Transaction& transaction, Monitor& monitor, const Committer& commit_early);
   bool RunRoundOnRay(Transaction& transaction, Monitor& monitor, const Committer& commit);
 
+  std::chrono::milliseconds NextPythonRound();
   void ComputeInBackground(Transaction& transaction, const std::function<void()>& compute,
                            Monitor& monitor, const Committer& commit_early);
   void ComputeFragment(Transaction& transaction, FragmentWork& work, Monitor& monitor);
@@ -92,6 +93,10 @@ class ColumnRefresh {
   std::optional<Duration> row_timeout_;
   std::atomic<double> max_failed_fraction_ = 0;
   std::chrono::steady_clock::time_point round_end_;
+  int rounds_ = 0;
+  // The time between rounds, which goes on commits.
+  std::chrono::steady_clock::time_point paused_at_;
+  std::chrono::steady_clock::duration paused_{};
   std::vector<FragmentWork> works_;
   std::mutex results_mutex_;
   std::vector<FragmentResults> written_;
