@@ -7,14 +7,13 @@
 
 #include "storage/file_reader.h"
 #include "storage/keys.h"
+#include "storage/lookup_costs.h"
 
 namespace upwell {
 namespace {
 
 // A smaller file is scanned about as fast as it is looked up in.
 constexpr uint32_t kMinIndexedRows = 16 << 10;
-// Finding and fetching a row costs as much as scanning this many.
-constexpr uint32_t kScatteredRowCost = 32;
 
 bool HasFewValues(const StoredColumn& column) {
   const auto* min = std::get_if<int64_t>(&column.bounds.min);

@@ -3,13 +3,13 @@
 #include <utility>
 
 #include "sql/scan/sought_values.h"
+#include "storage/lookup_costs.h"
 
 namespace upwell::sql {
 namespace {
 
 // Fewer rows than this are not worth waking another thread for.
 constexpr uint64_t kRowsPerThread = 100'000;
-constexpr uint64_t kScatteredRowCost = 32;
 
 // Finds rows by the values that the filters list, where that beats scanning for them.
 class Lookups {
