@@ -12,9 +12,6 @@
 namespace upwell {
 namespace {
 
-// A smaller file is scanned about as fast as it is looked up in.
-constexpr uint32_t kMinIndexedRows = 16 << 10;
-
 bool HasFewValues(const StoredColumn& column) {
   const auto* min = std::get_if<int64_t>(&column.bounds.min);
   return column.is_dictionary ||

@@ -8,6 +8,7 @@
 
 #include "sql/parse/names.h"
 #include "sql/scan/morsels.h"
+#include "storage/lookup_costs.h"
 
 namespace upwell::sql {
 namespace {
@@ -16,8 +17,6 @@ using Class = dd::ExpressionClass;
 using Op = dd::LogicalOperatorType;
 
 constexpr size_t kMaxRows = 64;
-// Scanning a fragment of this size for the key is quick too.
-constexpr uint32_t kSmallFragmentRows = 16 << 10;
 
 // A guess from the statement's text, which spares the others being bound twice.
 bool LooksLikePointRead(Client& client, const dd::SQLStatement& statement) {
@@ -45,8 +44,7 @@ bool LooksLikePointRead(Client& client, const dd::SQLStatement& statement) {
   return key != nullptr && !key->computation &&
          std::ranges::all_of(rows->fragments, [&](const FragmentPtr& fragment) {
            const StoredColumn* stored = fragment->base->Find(key->id);
-           return fragment->rows() < kSmallFragmentRows ||
-                  (stored != nullptr && stored->is_ascending);
+           return fragment->rows() < kMinIndexedRows || (stored != nullptr && stored->is_ascending);
          });
 }
 
