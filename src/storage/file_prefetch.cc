@@ -2,7 +2,7 @@
 
 #include "storage/file_reader.h"
 #include "storage/parquet.h"
-#include "upwell/error.h"
+#include "storage/read_errors.h"
 
 namespace upwell {
 namespace {
@@ -23,7 +23,7 @@ void FileReader::PrefetchFooter(const DataFile& file) {
 }
 
 void FileReader::Prefetch(const DataFile& file, const std::vector<const StoredColumn*>& columns,
-                          const Bitmap& rows) try {
+                          const Bitmap& rows) {
   if (file.path.empty() || !IsRemote()) return;
   std::vector<Cache::Key> chunks;
   for (uint32_t group = 0; group < file.GroupCount(); ++group) {
@@ -37,16 +37,16 @@ void FileReader::Prefetch(const DataFile& file, const std::vector<const StoredCo
     }
   }
   if (chunks.empty()) return;
-  std::shared_ptr<const ParquetReader> parquet = OpenParquet(file);
-  std::vector<FileSystem::Range> ranges;
-  ranges.reserve(chunks.size());
-  for (const Cache::Key& chunk : chunks) {
-    ranges.push_back(
-        parquet->RangeOf(file, static_cast<int>(chunk.column), static_cast<int>(chunk.group)));
-  }
-  file_system_.Prefetch(file.path, ranges);
-} catch (const StorageError& error) {
-  throw StorageError("Could not read data file " + file.path + ": " + error.what());
+  NamingTheFile(file, [&] {
+    std::shared_ptr<const ParquetReader> parquet = OpenParquet(file);
+    std::vector<FileSystem::Range> ranges;
+    ranges.reserve(chunks.size());
+    for (const Cache::Key& chunk : chunks) {
+      ranges.push_back(
+          parquet->RangeOf(file, static_cast<int>(chunk.column), static_cast<int>(chunk.group)));
+    }
+    file_system_.Prefetch(file.path, ranges);
+  });
 }
 
 }  // namespace upwell

@@ -12,6 +12,7 @@
 #include "storage/arrow_status.h"
 #include "storage/buffer_pool.h"
 #include "storage/parquet.h"
+#include "storage/read_errors.h"
 
 namespace upwell {
 namespace {
@@ -22,18 +23,6 @@ constexpr int64_t kParsedChunkBytes = 1024;
 // times, since whoever wants several is likely to come back.
 constexpr uint32_t kWeightOfWantedPage = 4;
 constexpr uint32_t kPagesWorthAGroup = DataFile::kPagesPerGroup * 5 / 8;
-
-template <typename Read>
-auto NamingTheFile(const DataFile& file, const Read& read) {
-  try {
-    return read();
-  } catch (const LimitError&) {
-    throw;
-  } catch (const std::exception& error) {
-    std::string name = file.path.empty() ? "data inlined in the catalog" : "data file " + file.path;
-    throw StorageError("Could not read " + name + ": " + error.what());
-  }
-}
 
 ArrayPtr ReadInlined(const DataFile& file, uint32_t column) {
   DataFile::Decoded& decoded = *file.decoded;
