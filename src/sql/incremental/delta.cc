@@ -11,13 +11,6 @@ namespace {
 using Kind = Relation::Kind;
 using enum dd::JoinType;
 
-template <typename Change>
-RelationPtr MapInputs(const Relation& relation, const Change& change) {
-  Relations inputs;
-  for (const RelationPtr& input : relation.inputs) inputs.push_back(change(input));
-  return WithInputs(relation, std::move(inputs));
-}
-
 RelationPtr Reading(const Relation& scan, SnapshotPtr snapshot,
                     std::shared_ptr<const std::vector<Bitmap>> only = nullptr) {
   auto copy = std::make_shared<Relation>(scan);

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <stdexcept>
+#include <utility>
 
 #include "sql/catalog/table_entry.h"
 #include "sql/incremental/scalar.h"
@@ -95,6 +96,12 @@ struct Relation {
 // Works out `outer`, and `columns` unless they are given.
 RelationPtr Make(Relation relation);
 RelationPtr WithInputs(const Relation& relation, Relations inputs);
+template <typename Change>
+RelationPtr MapInputs(const Relation& relation, const Change& change) {
+  Relations inputs;
+  for (const RelationPtr& input : relation.inputs) inputs.push_back(change(input));
+  return WithInputs(relation, std::move(inputs));
+}
 
 RelationPtr Extend(RelationPtr input, Definitions definitions);
 // Gives `names` in place of `columns`, and nothing else.

@@ -54,9 +54,7 @@ class Divider {
   }
 
   RelationPtr CutInputs(const Relation& relation) {
-    Relations inputs;
-    for (const RelationPtr& input : relation.inputs) inputs.push_back(Cut(input));
-    return WithInputs(relation, std::move(inputs));
+    return MapInputs(relation, [&](const RelationPtr& input) { return Cut(input); });
   }
 
   RelationPtr CutIndependent(const RelationPtr& relation, bool is_final) {
