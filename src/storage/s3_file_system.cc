@@ -8,7 +8,7 @@
 #include <tuple>
 #include <utility>
 
-#include "base/text.h"
+#include "storage/arrow_status.h"
 #include "storage/read_ahead.h"
 #include "storage/s3.h"
 #include "upwell/error.h"
@@ -21,7 +21,7 @@ constexpr size_t kMinReadBytes = 4096;
 
 void Check(const arrow::Status& status, const char* action, const std::string& key) {
   if (status.ok()) return;
-  throw StorageError(Concat("Could not ", action, " s3://", key, ": ", status.message()));
+  upwell::Check(status.WithMessage("Could not ", action, " s3://", key, ": ", status.message()));
 }
 
 template <typename T>
