@@ -20,6 +20,7 @@ BASE_HEADERS = [
     "job.h",
     "options.h",
     "postgres.h",
+    "sqlstate.h",
     "statement.h",
     "table_parts.h",
     "user.h",

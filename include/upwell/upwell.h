@@ -9,6 +9,7 @@
 #include "upwell/options.h"
 #include "upwell/remote.h"
 #include "upwell/result.h"
+#include "upwell/sqlstate.h"
 #include "upwell/statement.h"
 #include "upwell/table_parts.h"
 #include "upwell/user.h"

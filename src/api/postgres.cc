@@ -8,6 +8,7 @@
 #include "sql/postgres/commands.h"
 #include "upwell/connection.h"
 #include "upwell/error.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell {
 namespace {
@@ -36,7 +37,8 @@ size_t ParameterNumber(TokenSpan tokens) {
   size_t number = 0;
   std::from_chars(tokens[1].text.begin(), tokens[1].text.end(), number);
   if (number == 0 || number > kMaxParameters) {
-    throw InvalidStatementError(Concat("Parameters go from $1 to $", kMaxParameters, "."), "42P02");
+    throw InvalidStatementError(Concat("Parameters go from $1 to $", kMaxParameters, "."),
+                                sqlstate::kUndefinedParameter);
   }
   return number;
 }
@@ -90,7 +92,7 @@ PostgresStatement Translate(const std::string& text,
   if (statement.kind == PostgresStatement::Kind::kShow) return statement;
   std::vector<Token> tokens = sql::Tokenize(statement.sql);
   if (statement.kind == PostgresStatement::Kind::kDeclare && !IsQuery(tokens)) {
-    throw InvalidStatementError("A cursor needs a query.", "42601");
+    throw InvalidStatementError("A cursor needs a query.", sqlstate::kSyntax);
   }
   if (IsQuery(tokens) && sql::postgres::ReadsCatalog(tokens)) {
     statement.sql = sql::postgres::RewriteCatalogQuery(tokens);

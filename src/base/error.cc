@@ -1,31 +1,33 @@
 #include "upwell/error.h"
 
+#include "upwell/sqlstate.h"
+
 namespace upwell {
 namespace {
 
 std::string_view SqlStateOf(ErrorKind kind) {
   switch (kind) {
     case ErrorKind::kInvalidStatement:
-      return "42000";
+      return sqlstate::kInvalidStatement;
     case ErrorKind::kData:
-      return "22000";
+      return sqlstate::kDataException;
     case ErrorKind::kPermissionDenied:
-      return "42501";
+      return sqlstate::kInsufficientPrivilege;
     case ErrorKind::kConflict:
-      return "40001";
+      return sqlstate::kSerializationFailure;
     case ErrorKind::kLimit:
-      return "54000";
+      return sqlstate::kLimitExceeded;
     case ErrorKind::kStorage:
-      return "58030";
+      return sqlstate::kIoError;
     case ErrorKind::kCommitUnknown:
-      return "40003";
+      return sqlstate::kCompletionUnknown;
     case ErrorKind::kJobFailed:
-      return "38000";
+      return sqlstate::kExternalRoutineFailed;
     case ErrorKind::kInterrupted:
     case ErrorKind::kTimedOut:
-      return "57014";
+      return sqlstate::kQueryCanceled;
   }
-  return "XX000";
+  return sqlstate::kInternalError;
 }
 
 }  // namespace

@@ -2,8 +2,10 @@
 
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "upwell/error.h"
+#include "upwell/sqlstate.h"
 #include "values.h"
 
 namespace nb = nanobind;
@@ -15,12 +17,12 @@ namespace {
 std::map<ErrorKind, nb::handle> error_classes;
 
 nb::handle DefineClass(nb::module_& module, const char* name, const char* doc, nb::handle bases,
-                       const char* sqlstate) {
+                       std::string_view sqlstate) {
   const std::string full_name = std::string("upwell.") + name;
   const nb::object type =
       nb::steal(PyErr_NewExceptionWithDoc(full_name.c_str(), doc, bases.ptr(), nullptr));
   if (!type) throw nb::python_error();
-  type.attr("sqlstate") = sqlstate;
+  type.attr("sqlstate") = nb::str(sqlstate.data(), sqlstate.size());
   module.attr(name) = type;
   return type.ptr();
 }
@@ -39,8 +41,8 @@ void Translate(const std::exception_ptr& exception, void* /*payload*/) {
 }  // namespace
 
 void DefineErrors(nb::module_& module) {
-  const nb::handle base =
-      DefineClass(module, "Error", "The base of Upwell's errors.", PyExc_Exception, "XX000");
+  const nb::handle base = DefineClass(module, "Error", "The base of Upwell's errors.",
+                                      PyExc_Exception, sqlstate::kInternalError);
   const auto define = [&](ErrorKind kind, const char* name, const char* doc) {
     const nb::tuple bases = kind == ErrorKind::kTimedOut
                                 ? nb::make_tuple(base, nb::handle(PyExc_TimeoutError))

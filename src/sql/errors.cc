@@ -56,8 +56,9 @@ std::string_view SqlStateOf(const dd::ErrorData& error) {
   };
   std::string_view subtype = Detail(error, "error_subtype");
   std::string_view entry = Detail(error, "type");
-  if (subtype == "COLUMN_NOT_FOUND") return "42703";
-  if (subtype == "NO_MATCHING_FUNCTION" || entry.ends_with("Function")) return "42883";
+  if (subtype == "COLUMN_NOT_FOUND") return sqlstate::kUndefinedColumn;
+  if (subtype == "NO_MATCHING_FUNCTION" || entry.ends_with("Function"))
+    return sqlstate::kUndefinedFunction;
   if (subtype == "ENTRY_ALREADY_EXISTS") return sqlstate::kDuplicateTable;
   if (subtype == "MISSING_ENTRY")
     return entry == "Table" || entry == "View" ? sqlstate::kUndefinedTable
@@ -70,19 +71,21 @@ std::string_view SqlStateOf(const dd::ErrorData& error) {
     case CATALOG:
       return error.RawMessage().starts_with("Table with name") ? sqlstate::kUndefinedTable : "";
     case BINDER:
-      return says("does not have a column") || says("Referenced update column") ? "42703" : "";
+      return says("does not have a column") || says("Referenced update column")
+                 ? sqlstate::kUndefinedColumn
+                 : "";
     case NOT_IMPLEMENTED:
-      return "0A000";
+      return sqlstate::kFeatureNotSupported;
     case CONVERSION:
-      return says("out of range") ? "22003" : "22P02";
+      return says("out of range") ? sqlstate::kNumberOutOfRange : sqlstate::kInvalidText;
     case OUT_OF_RANGE:
-      return "22003";
+      return sqlstate::kNumberOutOfRange;
     case INVALID_INPUT:
-      return says("ivision by zero") ? "22012" : "";
+      return says("ivision by zero") ? sqlstate::kDivisionByZero : "";
     case CONSTRAINT:
-      return says("NOT NULL") ? "23502" : "23000";
+      return says("NOT NULL") ? sqlstate::kNotNullViolation : sqlstate::kConstraintViolation;
     case OUT_OF_MEMORY:
-      return "53200";
+      return sqlstate::kOutOfMemory;
     default:
       return "";
   }

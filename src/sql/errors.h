@@ -8,22 +8,9 @@
 #include "base/text.h"
 #include "sql/duckdb.h"
 #include "upwell/error.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell::sql {
-
-// PostgreSQL's codes, for the refusals that its clients tell apart.
-namespace sqlstate {
-inline constexpr std::string_view kActiveTransaction = "25001";
-inline constexpr std::string_view kReadOnlyTransaction = "25006";
-inline constexpr std::string_view kNoTransaction = "25P01";
-inline constexpr std::string_view kFailedTransaction = "25P02";
-inline constexpr std::string_view kUndefinedSavepoint = "3B001";
-inline constexpr std::string_view kSyntax = "42601";
-inline constexpr std::string_view kUndefinedObject = "42704";
-inline constexpr std::string_view kDuplicateObject = "42710";
-inline constexpr std::string_view kUndefinedTable = "42P01";
-inline constexpr std::string_view kDuplicateTable = "42P07";
-}  // namespace sqlstate
 
 [[noreturn]] void ThrowIntoDuckDb(const Error& error);
 [[noreturn]] void ThrowFromDuckDb(const dd::ErrorData& error);

@@ -9,6 +9,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "storage/arrow_status.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell {
 namespace {
@@ -73,11 +74,11 @@ void Field::CheckValues(const arrow::Array& values) const {
   // Arrow data comes in unchecked, and DuckDB takes all text for valid.
   if (!HasValidText(values)) {
     throw DataError(Concat("Column \"", name, "\" was given text that is not valid UTF-8."),
-                    "22021");
+                    sqlstate::kInvalidEncoding);
   }
   if (not_null && values.null_count() > 0) {
     throw DataError(Concat("NOT NULL constraint failed: column \"", name, "\" cannot be NULL."),
-                    "23502");
+                    sqlstate::kNotNullViolation);
   }
 }
 

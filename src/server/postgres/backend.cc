@@ -1,5 +1,7 @@
 #include "server/postgres/backend.h"
 
+#include "upwell/sqlstate.h"
+
 namespace upwell::server::postgres {
 namespace {
 
@@ -12,7 +14,7 @@ constexpr size_t kMaxBytesSetAside = 64 << 20;
 // The unnamed one is replaced, and any other must be closed first.
 template <typename Map>
 void Add(Map& map, const std::string& name, typename Map::mapped_type item, const std::string& what,
-         size_t limit, const char* duplicate_sqlstate) {
+         size_t limit, std::string_view duplicate_sqlstate) {
   if (!name.empty() && map.contains(name)) {
     throw InvalidStatementError("The " + what + " " + QuoteIdentifier(name) + " already exists.",
                                 duplicate_sqlstate);
@@ -24,7 +26,8 @@ void Add(Map& map, const std::string& name, typename Map::mapped_type item, cons
 }
 
 template <typename Map>
-auto Find(const Map& map, const std::string& name, const std::string& what, const char* sqlstate) {
+auto Find(const Map& map, const std::string& name, const std::string& what,
+          std::string_view sqlstate) {
   if (auto found = map.find(name); found != map.end()) return found->second;
   throw InvalidStatementError("The " + what + " " + QuoteIdentifier(name) + " does not exist.",
                               sqlstate);
@@ -74,19 +77,20 @@ void Backend::ReadTimeZone() {
 }
 
 void Backend::AddStatement(const std::string& name, PreparedPtr prepared) {
-  Add(statements_, name, std::move(prepared), "prepared statement", kMaxStatements, "42P05");
+  Add(statements_, name, std::move(prepared), "prepared statement", kMaxStatements,
+      sqlstate::kDuplicateStatement);
 }
 
 void Backend::AddPortal(const std::string& name, PortalPtr portal) {
-  Add(portals_, name, std::move(portal), "portal", kMaxPortals, "42P03");
+  Add(portals_, name, std::move(portal), "portal", kMaxPortals, sqlstate::kDuplicateCursor);
 }
 
 PreparedPtr Backend::FindStatement(const std::string& name) const {
-  return Find(statements_, name, "prepared statement", "26000");
+  return Find(statements_, name, "prepared statement", sqlstate::kUndefinedStatement);
 }
 
 PortalPtr Backend::FindPortal(const std::string& name) const {
-  return Find(portals_, name, "portal", "34000");
+  return Find(portals_, name, "portal", sqlstate::kUndefinedCursor);
 }
 
 void Backend::Close(const request::Close& target) {
@@ -132,7 +136,8 @@ void Backend::Run(Portal& portal, const std::string& sql) {
 void Backend::Declare(const Portal& declaration) {
   const PostgresStatement& statement = declaration.prepared->statement();
   if (!statement.is_held && !is_in_batch_ && !connection_.InTransaction()) {
-    throw InvalidStatementError("A cursor needs a transaction, or WITH HOLD.", "25P01");
+    throw InvalidStatementError("A cursor needs a transaction, or WITH HOLD.",
+                                sqlstate::kNoTransaction);
   }
   auto query = std::make_shared<Prepared>(PostgresStatement{.sql = statement.sql});
   auto cursor = std::make_shared<Portal>(Portal{query, declaration.parameters});
@@ -144,13 +149,15 @@ void Backend::Declare(const Portal& declaration) {
 std::shared_ptr<Rows> Backend::RowsOfCursor(const std::string& name) {
   PortalPtr cursor = FindPortal(name);
   if (cursor->prepared->statement().kind == Kind::kSql) Start(*cursor);
-  if (!cursor->rows) throw InvalidStatementError("That portal is not a query.", "55000");
+  if (!cursor->rows)
+    throw InvalidStatementError("That portal is not a query.", sqlstate::kWrongObjectState);
   return cursor->rows;
 }
 
 void Backend::Discard() {
   if (is_in_batch_ || connection_.InTransaction()) {
-    throw InvalidStatementError("DISCARD ALL cannot run inside a transaction.", "25001");
+    throw InvalidStatementError("DISCARD ALL cannot run inside a transaction.",
+                                sqlstate::kActiveTransaction);
   }
   Connection fresh = database_.Connect({.user = startup_.user, .postgres = true});
   // The name may be someone else's by now.
@@ -167,7 +174,8 @@ void Backend::Start(Portal& portal) {
   bool core_decides = !portal.has_started &&
                       (statement.kind == Kind::kSql || statement.kind == Kind::kEndTransaction);
   if (!core_decides && connection_.transaction_state() == TransactionState::kFailed) {
-    throw InvalidStatementError("The transaction is aborted. ROLLBACK to go on.", "25P02");
+    throw InvalidStatementError("The transaction is aborted. ROLLBACK to go on.",
+                                sqlstate::kFailedTransaction);
   }
   if (std::exchange(portal.has_started, true)) return;
   switch (statement.kind) {

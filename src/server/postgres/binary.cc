@@ -6,6 +6,7 @@
 
 #include "server/postgres/bytes.h"
 #include "server/postgres/values.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell::server::postgres {
 namespace {
@@ -18,7 +19,8 @@ constexpr uint32_t kMaxDimensions = 6;
 template <typename Narrow>
 void AppendInteger(std::string& out, const Value& value) {
   int64_t number = value.as<int64_t>();
-  if (!std::in_range<Narrow>(number)) throw DataError("An integer is out of range.", "22003");
+  if (!std::in_range<Narrow>(number))
+    throw DataError("An integer is out of range.", sqlstate::kNumberOutOfRange);
   AppendNumber(out, static_cast<Narrow>(number));
 }
 
@@ -31,7 +33,7 @@ Count Shift(Count count, Count by, Count negative_infinity) {
   Count shifted = 0;
   if (__builtin_add_overflow(count, by, &shifted) || shifted == kInfinity ||
       shifted <= -kInfinity) {
-    throw DataError("A date or timestamp is out of range.", "22008");
+    throw DataError("A date or timestamp is out of range.", sqlstate::kDatetimeOverflow);
   }
   return shifted;
 }
@@ -172,7 +174,7 @@ void AppendBinary(std::string& out, const Value& value, PostgresType type) {
 }
 
 Value ReadBinary(std::string_view bytes, PostgresType type) {
-  ByteReader in(bytes, "A binary parameter", "22P03");
+  ByteReader in(bytes, "A binary parameter", sqlstate::kInvalidBinary);
   Value value = type.is_array ? ReadArray(in) : ReadFields(in, type.element);
   in.ExpectEnd();
   return value;

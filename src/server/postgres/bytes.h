@@ -15,7 +15,7 @@ namespace upwell::server::postgres {
 // Reads within its bytes. Where they run out it throws DataError, with the given SQLSTATE.
 class ByteReader {
  public:
-  ByteReader(std::string_view bytes, const char* subject, const char* sqlstate)
+  ByteReader(std::string_view bytes, const char* subject, std::string_view sqlstate)
       : rest_(bytes), subject_(subject), sqlstate_(sqlstate) {}
 
   std::string_view Bytes(size_t count) {
@@ -53,7 +53,7 @@ class ByteReader {
  private:
   std::string_view rest_;
   const char* subject_;
-  const char* sqlstate_;
+  std::string_view sqlstate_;
 };
 
 template <std::integral T>

@@ -10,6 +10,7 @@
 
 #include "server/postgres/bytes.h"
 #include "server/postgres/requests.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell::server::postgres {
 namespace {
@@ -21,11 +22,11 @@ constexpr double kFarewellSeconds = 1;
 
 }  // namespace
 
-void RefuseClient(const char* sqlstate, const std::string& message) {
+void RefuseClient(std::string_view sqlstate, const std::string& message) {
   throw Refusal(LimitError(message, sqlstate));
 }
 
-void RefuseForShutdown() { RefuseClient("57P01", "The server is stopping."); }
+void RefuseForShutdown() { RefuseClient(sqlstate::kAdminShutdown, "The server is stopping."); }
 
 Channel::Channel(const Descriptor& socket, const Descriptor& stop)
     : socket_(socket.get()), stop_(stop.get()), tls_(nullptr, SSL_free) {}
@@ -59,7 +60,8 @@ int16_t Channel::AwaitedAfter(int64_t result, int16_t plain_events) const {
 
 void Channel::StartTls(SSL_CTX& context, const Patience& patience) {
   // They were not encrypted, so anyone on the path could have put them there.
-  if (read_ < in_.size()) RefuseClient(kProtocolViolation, "Data came ahead of the TLS handshake.");
+  if (read_ < in_.size())
+    RefuseClient(sqlstate::kProtocolViolation, "Data came ahead of the TLS handshake.");
   out_ += 'S';
   Flush(kFarewellSeconds);
   tls_.reset(SSL_new(&context));
@@ -108,8 +110,8 @@ std::string_view Channel::Read(size_t count, const Patience& patience) {
 char Channel::ReadType(const Patience& patience) { return Read(1, patience).front(); }
 
 std::string_view Channel::ReadBody(size_t max_bytes, const Patience& patience) {
-  auto length = ByteReader(Read(4, patience), "", kProtocolViolation).Number<uint32_t>();
-  if (length < 4) RefuseClient(kProtocolViolation, "A message's length is not valid.");
+  auto length = ByteReader(Read(4, patience), "", sqlstate::kProtocolViolation).Number<uint32_t>();
+  if (length < 4) RefuseClient(sqlstate::kProtocolViolation, "A message's length is not valid.");
   if (length > max_bytes) {
     // libpq drops the reason if it learns of the end while it is still sending.
     try {
@@ -118,9 +120,9 @@ std::string_view Channel::ReadBody(size_t max_bytes, const Patience& patience) {
         left -= Read(std::min(left, kPieceBytes), brief).size();
     } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): the size is the better reason.
     }
-    RefuseClient("54000", "A message of " + std::to_string(length) +
-                              " bytes is too large. The limit is " + std::to_string(max_bytes) +
-                              " bytes.");
+    RefuseClient(sqlstate::kLimitExceeded, "A message of " + std::to_string(length) +
+                                               " bytes is too large. The limit is " +
+                                               std::to_string(max_bytes) + " bytes.");
   }
   return Read(length - 4, patience);
 }

@@ -19,7 +19,7 @@ struct Refusal : std::exception {
   explicit Refusal(Error cause) : error(std::move(cause)) {}
   Error error;
 };
-[[noreturn]] void RefuseClient(const char* sqlstate, const std::string& message);
+[[noreturn]] void RefuseClient(std::string_view sqlstate, const std::string& message);
 [[noreturn]] void RefuseForShutdown();
 
 // Ends the connection when there is nobody to tell.
@@ -28,7 +28,7 @@ struct Disconnected : std::exception {};
 // How long to wait for the client, and what to tell it then.
 struct Patience {
   Deadline deadline;
-  const char* sqlstate;
+  std::string_view sqlstate;
   const char* activity;
   const char* setting;
 };

@@ -12,6 +12,7 @@
 #include "server/postgres/login.h"
 #include "server/postgres/session.h"
 #include "server/random.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell::server::postgres {
 namespace {
@@ -24,7 +25,7 @@ constexpr std::chrono::milliseconds kWaitForPlace{100};
 constexpr size_t kSpareSockets = 128;
 
 LimitError TooManyClients(const std::string& reason) {
-  return LimitError("Sorry, too many clients already: " + reason, "53300");
+  return LimitError("Sorry, too many clients already: " + reason, sqlstate::kTooManyConnections);
 }
 
 // For a client that gets no thread.
@@ -33,7 +34,8 @@ void TurnAway(const Descriptor& socket) {
   reply::Fatal(out, TooManyClients("too many connections are still logging in."));
   send(socket.get(), out.data(), out.size(), MSG_NOSIGNAL);
   Log(Level::kWarning, "client_refused",
-      {{"address", PeerAddressOf(socket)}, {"sqlstate", std::string("53300")}});
+      {{"address", PeerAddressOf(socket)},
+       {"sqlstate", std::string(sqlstate::kTooManyConnections)}});
 }
 
 }  // namespace
@@ -118,8 +120,8 @@ void Listener::RunClient(Client& client) noexcept {
   auto refuse = [&](const Error& error) {
     reply::Fatal(channel.out(), error);
     std::string sqlstate = error.sqlstate();
-    if (sqlstate == "57P01") return;
-    Log(Level::kWarning, sqlstate == "28P01" ? "login_failed" : "client_refused",
+    if (sqlstate == sqlstate::kAdminShutdown) return;
+    Log(Level::kWarning, sqlstate == sqlstate::kInvalidPassword ? "login_failed" : "client_refused",
         {{"address", address}, {"user", user}, {"sqlstate", sqlstate}});
   };
   bool is_listening = true;
@@ -132,7 +134,7 @@ void Listener::RunClient(Client& client) noexcept {
   } catch (const Error& error) {
     refuse(error);
   } catch (const std::exception& error) {
-    refuse(StorageError(std::string("Internal error: ") + error.what(), "XX000"));
+    refuse(StorageError(std::string("Internal error: ") + error.what(), sqlstate::kInternalError));
   }
   if (client.has_logged_in) {
     std::unique_lock lock(mutex_);
@@ -148,8 +150,8 @@ void Listener::RunClient(Client& client) noexcept {
 }
 
 void Listener::Converse(Client& client, Channel& channel, std::string& user) {
-  Patience patience{After(config_.login_timeout_seconds), "57014", "logging in for",
-                    "login-timeout-seconds"};
+  Patience patience{After(config_.login_timeout_seconds), sqlstate::kQueryCanceled,
+                    "logging in for", "login-timeout-seconds"};
   std::variant<CancelKey, request::Startup> greeting = Greet(channel, tls_, patience);
   if (const auto* key = std::get_if<CancelKey>(&greeting)) return Cancel(*key);
   auto& startup = std::get<request::Startup>(greeting);

@@ -2,6 +2,7 @@
 
 #include "server/postgres/replies.h"
 #include "server/postgres/scram.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell::server::postgres {
 namespace {
@@ -15,7 +16,7 @@ std::string_view Ask(Channel& channel, reply::LoginStep step, std::string_view d
   channel.Flush(kSendSeconds);
   char type = channel.ReadType(patience);
   if (type == 'X') throw Disconnected();
-  if (type != 'p') RefuseClient(kProtocolViolation, "Log in first, with SCRAM-SHA-256.");
+  if (type != 'p') RefuseClient(sqlstate::kProtocolViolation, "Log in first, with SCRAM-SHA-256.");
   return channel.ReadBody(kMaxLoginMessageBytes, patience);
 }
 
@@ -29,7 +30,8 @@ std::variant<CancelKey, request::Startup> Greet(Channel& channel, SSL_CTX* tls,
     if (const auto* key = std::get_if<CancelKey>(&greeting)) return *key;
     if (const auto* startup = std::get_if<request::Startup>(&greeting)) {
       if (tls != nullptr && !channel.has_tls()) {
-        RefuseClient("28000", "This server requires TLS. Connect with sslmode=require.");
+        RefuseClient(sqlstate::kInvalidAuthorization,
+                     "This server requires TLS. Connect with sslmode=require.");
       }
       if (startup->minor_version > 0 || !startup->protocol_options.empty()) {
         reply::NegotiateVersion(channel.out(), startup->protocol_options);
@@ -44,7 +46,7 @@ std::variant<CancelKey, request::Startup> Greet(Channel& channel, SSL_CTX* tls,
       channel.Flush(kSendSeconds);
     }
   }
-  RefuseClient(kProtocolViolation, "A startup message was expected.");
+  RefuseClient(sqlstate::kProtocolViolation, "A startup message was expected.");
 }
 
 Connection Authenticate(Channel& channel, Database& database, const std::string& user,
@@ -62,7 +64,8 @@ Connection Authenticate(Channel& channel, Database& database, const std::string&
       return connection;
     }
   }
-  RefuseClient("28P01", "password authentication failed for user " + QuoteIdentifier(user));
+  RefuseClient(sqlstate::kInvalidPassword,
+               "password authentication failed for user " + QuoteIdentifier(user));
 }
 
 }  // namespace upwell::server::postgres

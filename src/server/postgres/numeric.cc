@@ -6,6 +6,7 @@
 
 #include "server/postgres/bytes.h"
 #include "server/postgres/values.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell::server::postgres {
 namespace {
@@ -28,7 +29,8 @@ void AppendNumeric(std::string& out, std::string_view digits) {
 
   std::vector<int16_t> groups;
   auto weight = static_cast<int64_t>(whole.size() + kGroup - 1) / kGroup - 1;
-  if (weight > INT16_MAX) throw DataError("The number is too large for a numeric.", "22003");
+  if (weight > INT16_MAX)
+    throw DataError("The number is too large for a numeric.", sqlstate::kNumberOutOfRange);
   for (size_t i = 0; i < padded.size(); i += kGroup) {
     auto group = static_cast<int16_t>(std::stoi(padded.substr(i, kGroup)));
     if (groups.empty() && group == 0) {
@@ -48,7 +50,7 @@ void AppendNumeric(std::string& out, std::string_view digits) {
 std::string ReadNumeric(std::string_view bytes) {
   // So that a few bytes cannot stand for a great many digits.
   constexpr int kMaxDigits = 1000;
-  ByteReader in(bytes, "A binary numeric", "22P03");
+  ByteReader in(bytes, "A binary numeric", sqlstate::kInvalidBinary);
   std::vector<uint16_t> groups(in.Number<uint16_t>());
   int weight = in.Number<int16_t>();
   auto sign = in.Number<uint16_t>();
@@ -62,7 +64,8 @@ std::string ReadNumeric(std::string_view bytes) {
   if (sign == kNegativeInfinity) return "-Infinity";
   if (sign != 0 && sign != kNegative) in.Fail();
   if (weight * kGroup > kMaxDigits || scale > kMaxDigits) {
-    throw DataError("A numeric may have 1000 digits on each side of its point.", "22003");
+    throw DataError("A numeric may have 1000 digits on each side of its point.",
+                    sqlstate::kNumberOutOfRange);
   }
 
   auto digits_at = [&](int power) {

@@ -1,6 +1,7 @@
 #include "server/postgres/prepared.h"
 
 #include "server/postgres/values.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell::server::postgres {
 namespace {
@@ -30,7 +31,8 @@ Prepared::Prepared(const request::Parse& parse) : oids_(parse.parameter_oids) {
   }
   std::vector<PostgresStatement> statements = TranslatePostgres(parse.sql, casts);
   if (statements.size() > 1) {
-    throw InvalidStatementError("A prepared statement must be a single statement.", "42601");
+    throw InvalidStatementError("A prepared statement must be a single statement.",
+                                sqlstate::kSyntax);
   }
   if (!statements.empty()) statement_ = std::move(statements.front());
   oids_.resize(std::max(oids_.size(), statement_.parameter_count));
@@ -68,7 +70,7 @@ Parameters Prepared::Read(const request::Bind& bind) const {
   if (bind.parameters.size() != oids_.size()) {
     throw DataError("The statement takes " + std::to_string(oids_.size()) + " parameters, not " +
                         std::to_string(bind.parameters.size()) + ".",
-                    kProtocolViolation);
+                    sqlstate::kProtocolViolation);
   }
   Parameters parameters;
   for (size_t i = 0; i < statement_.parameter_count; ++i) {
@@ -82,7 +84,8 @@ Parameters Prepared::Read(const request::Bind& bind) const {
       parameters.values.push_back(ReadBinary(*bytes, *type));
     } else {
       throw InvalidStatementError(
-          "A parameter of type " + std::to_string(oids_[i]) + " must be sent as text.", "0A000");
+          "A parameter of type " + std::to_string(oids_[i]) + " must be sent as text.",
+          sqlstate::kFeatureNotSupported);
     }
   }
   return parameters;

@@ -1,9 +1,11 @@
 #include "server/postgres/replies.h"
 
+#include "upwell/sqlstate.h"
+
 namespace upwell::server::postgres::reply {
 namespace {
 
-void Report(std::string& out, char type, const char* severity, const char* sqlstate,
+void Report(std::string& out, char type, const char* severity, std::string_view sqlstate,
             std::string_view text, const char* routine = nullptr) {
   auto field = [&](char code, std::string_view value) {
     out.push_back(code);
@@ -20,7 +22,8 @@ void Report(std::string& out, char type, const char* severity, const char* sqlst
 }
 
 void AppendCount(std::string& out, size_t count) {
-  if (count > UINT16_MAX) throw LimitError("A result may have 65535 columns at most.", "54011");
+  if (count > UINT16_MAX)
+    throw LimitError("A result may have 65535 columns at most.", sqlstate::kTooManyColumns);
   AppendNumber(out, static_cast<uint16_t>(count));
 }
 
@@ -91,7 +94,9 @@ void CommandComplete(std::string& out, std::string_view tag) {
   Message(out, 'C', [&] { AppendString(out, tag); });
 }
 
-void Notice(std::string& out, std::string_view text) { Report(out, 'N', "NOTICE", "00000", text); }
+void Notice(std::string& out, std::string_view text) {
+  Report(out, 'N', "NOTICE", sqlstate::kSuccess, text);
+}
 
 void Failure(std::string& out, const Error& error) {
   bool is_stale = dynamic_cast<const ResultTypeChanged*>(&error) != nullptr;

@@ -11,6 +11,7 @@
 #include "server/postgres/requests.h"
 #include "upwell/connection.h"
 #include "upwell/postgres.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell::server::postgres {
 
@@ -65,7 +66,9 @@ void Fatal(std::string& out, const Error& error);
 // Drivers know this refusal, and prepare the statement again.
 class ResultTypeChanged : public InvalidStatementError {
  public:
-  ResultTypeChanged() : InvalidStatementError("cached plan must not change result type", "0A000") {}
+  ResultTypeChanged()
+      : InvalidStatementError("cached plan must not change result type",
+                              sqlstate::kFeatureNotSupported) {}
 };
 
 }  // namespace upwell::server::postgres

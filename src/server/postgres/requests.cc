@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "server/postgres/bytes.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell::server::postgres {
 namespace {
@@ -11,7 +12,9 @@ constexpr uint32_t kCancelCode = 80877102;
 constexpr uint32_t kTlsCode = 80877103;
 constexpr uint32_t kGssCode = 80877104;
 
-ByteReader ReaderOf(std::string_view body) { return {body, "The message", kProtocolViolation}; }
+ByteReader ReaderOf(std::string_view body) {
+  return {body, "The message", sqlstate::kProtocolViolation};
+}
 
 // Reads `-c name=value` and `--name=value`, as in PGOPTIONS. A backslash escapes a space.
 void ReadOptions(std::string_view options, NamedValues& settings) {
@@ -28,7 +31,8 @@ void ReadOptions(std::string_view options, NamedValues& settings) {
     if (word.starts_with("-c") || word.starts_with("--")) word.erase(0, 2);
     if (word.empty()) continue;
     size_t equals = word.find('=');
-    if (equals == std::string::npos) throw DataError("Options read -c name=value.", "42601");
+    if (equals == std::string::npos)
+      throw DataError("Options read -c name=value.", sqlstate::kSyntax);
     std::string name = word.substr(0, equals);
     std::ranges::replace(name, '-', '_');
     settings.emplace_back(name, word.substr(equals + 1));
@@ -36,7 +40,8 @@ void ReadOptions(std::string_view options, NamedValues& settings) {
 }
 
 request::Startup ReadStartup(uint32_t version, ByteReader& in) {
-  if (version >> 16 != 3) throw DataError("This server speaks protocol 3.0.", "0A000");
+  if (version >> 16 != 3)
+    throw DataError("This server speaks protocol 3.0.", sqlstate::kFeatureNotSupported);
   request::Startup startup{.minor_version = static_cast<uint16_t>(version)};
   for (std::string_view name; !(name = in.String()).empty();) {
     std::string_view value = in.String();
@@ -52,7 +57,8 @@ request::Startup ReadStartup(uint32_t version, ByteReader& in) {
       startup.settings.emplace_back(name, value);
     }
   }
-  if (startup.user.empty()) throw DataError("No user name was given.", "28000");
+  if (startup.user.empty())
+    throw DataError("No user name was given.", sqlstate::kInvalidAuthorization);
   return startup;
 }
 
@@ -123,7 +129,7 @@ Request ReadRequest(char type, ByteReader& in) {
     default:
       throw DataError(
           "A message of type " + std::to_string(static_cast<uint8_t>(type)) + " was not expected.",
-          kProtocolViolation);
+          sqlstate::kProtocolViolation);
   }
 }
 

@@ -12,8 +12,6 @@
 
 namespace upwell::server::postgres {
 
-inline constexpr const char* kProtocolViolation = "08P01";
-
 enum class Format : int16_t { kText = 0, kBinary = 1 };
 
 // None means all text, and one stands for all.

@@ -6,6 +6,7 @@
 
 #include "server/random.h"
 #include "upwell/error.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell::server::postgres {
 namespace {
@@ -21,7 +22,8 @@ const unsigned char* In(std::string_view bytes) {
 unsigned char* Out(std::string& bytes) { return reinterpret_cast<unsigned char*>(bytes.data()); }
 
 void Require(bool is_well_formed) {
-  if (!is_well_formed) throw DataError("The SCRAM message is not valid.", kProtocolViolation);
+  if (!is_well_formed)
+    throw DataError("The SCRAM message is not valid.", sqlstate::kProtocolViolation);
 }
 
 std::string Base64(std::string_view bytes) {

@@ -1,5 +1,7 @@
 #include "server/postgres/session.h"
 
+#include "upwell/sqlstate.h"
+
 namespace upwell::server::postgres {
 namespace {
 
@@ -20,7 +22,7 @@ Fields FieldsOf(const Portal& portal) { return portal.rows ? portal.rows->fields
 
 void CheckFormats(const Portal& portal, const Fields& fields) {
   if (fields.empty() || portal.formats.Fits(fields.size())) return;
-  throw DataError("The result formats are not one for each column.", kProtocolViolation);
+  throw DataError("The result formats are not one for each column.", sqlstate::kProtocolViolation);
 }
 
 }  // namespace
@@ -46,10 +48,11 @@ const Request& Session::Peek() {
   if (peeked_) return *peeked_;
   Patience patience =
       awaits_sync_ || backend_.connection().InTransaction()
-          ? Patience{After(config_.idle_in_transaction_timeout_seconds), "25P03",
-                     "being idle in a transaction", "idle-in-transaction-timeout-seconds"}
-          : Patience{After(config_.idle_timeout_seconds), "57P05", "being idle",
-                     "idle-timeout-seconds"};
+          ? Patience{After(config_.idle_in_transaction_timeout_seconds),
+                     sqlstate::kIdleInTransactionTimeout, "being idle in a transaction",
+                     "idle-in-transaction-timeout-seconds"}
+          : Patience{After(config_.idle_timeout_seconds), sqlstate::kIdleSessionTimeout,
+                     "being idle", "idle-timeout-seconds"};
   char type = channel_.ReadType(patience);
   return peeked_.emplace(
       ParseRequest(type, channel_.ReadBody(config_.max_message_bytes, patience)));
@@ -78,7 +81,7 @@ bool Session::Attempt(const Work& work) {
   } catch (const Error& error) {
     reply::Failure(out_, error);
   } catch (const std::bad_alloc&) {
-    reply::Failure(out_, LimitError("The server ran out of memory.", "53200"));
+    reply::Failure(out_, LimitError("The server ran out of memory.", sqlstate::kOutOfMemory));
   }
   backend_.Fail();
   return false;
@@ -218,7 +221,9 @@ void Session::Handle(request::Sync /*sync*/) {
 }
 
 void Session::Handle(request::FunctionCall /*call*/) {
-  Attempt([] { throw InvalidStatementError("Call functions through SELECT.", "0A000"); });
+  Attempt([] {
+    throw InvalidStatementError("Call functions through SELECT.", sqlstate::kFeatureNotSupported);
+  });
   Handle(request::Sync());
 }
 

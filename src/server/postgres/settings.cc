@@ -3,6 +3,7 @@
 #include <regex>
 
 #include "server/postgres/replies.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell::server::postgres {
 namespace {
@@ -11,14 +12,15 @@ constexpr size_t kMaxValueBytes = 256;
 
 void Check(const PostgresSetting& setting, const std::string& value) {
   std::string name(setting.name);
-  if (setting.accepts.empty()) throw InvalidStatementError(name + " cannot be changed.", "55P02");
+  if (setting.accepts.empty())
+    throw InvalidStatementError(name + " cannot be changed.", sqlstate::kFixedSetting);
   if (value.size() > kMaxValueBytes) {
     throw LimitError(name + " may be " + std::to_string(kMaxValueBytes) + " bytes at most.");
   }
   std::string pattern(setting.accepts);
   if (!std::regex_match(value, std::regex(pattern, std::regex::icase))) {
     throw DataError(name + " cannot be " + QuoteText(value) + ". It must match " + pattern,
-                    "22023");
+                    sqlstate::kInvalidParameterValue);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "server/postgres/values.h"
 #include "upwell/error.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell::server::postgres {
 namespace {
@@ -14,7 +15,7 @@ constexpr size_t kNowhere = std::string_view::npos;
 constexpr int kMaxDimensions = 6;
 
 [[noreturn]] void Fail(const char* what) {
-  throw DataError(std::string("A parameter is not a valid ") + what + ".", "22P02");
+  throw DataError(std::string("A parameter is not a valid ") + what + ".", sqlstate::kInvalidText);
 }
 
 std::string_view Trim(std::string_view text) {

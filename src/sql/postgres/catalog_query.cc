@@ -8,6 +8,7 @@
 #include "sql/postgres/catalog.h"
 #include "upwell/error.h"
 #include "upwell/postgres.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell::sql::postgres {
 namespace {
@@ -160,7 +161,8 @@ Pieces Rewrite(std::span<const Token> query) {
       pieces.push_back({"ESCAPE '\\'"});
     }
   }
-  if (open.size() > 1) throw InvalidStatementError("A parenthesis is not closed.", "42601");
+  if (open.size() > 1)
+    throw InvalidStatementError("A parenthesis is not closed.", sqlstate::kSyntax);
   return open.front();
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "upwell/error.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell::sql::postgres {
 namespace {
@@ -10,7 +11,7 @@ using Kind = PostgresStatement::Kind;
 using MaybeStatement = std::optional<PostgresStatement>;
 
 [[noreturn]] void RefuseFeature(const std::string& message) {
-  throw InvalidStatementError(message, "0A000");
+  throw InvalidStatementError(message, sqlstate::kFeatureNotSupported);
 }
 
 bool AcceptAny(Tokens& tokens, Tokens::Words alternatives) {
