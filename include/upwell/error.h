@@ -53,6 +53,9 @@ using JobFailedError = ErrorOfKind<ErrorKind::kJobFailed>;
 using InterruptedError = ErrorOfKind<ErrorKind::kInterrupted>;
 using TimedOutError = ErrorOfKind<ErrorKind::kTimedOut>;
 
+// Refuses a statement in a failed transaction. `cause`, if given, follows "because".
+[[noreturn]] void RefuseInFailedTransaction(const std::string& cause = {});
+
 // Throws the class that belongs to `kind`.
 [[noreturn]] void ThrowError(ErrorKind kind, const std::string& message,
                              std::string_view sqlstate = {});

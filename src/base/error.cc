@@ -37,6 +37,13 @@ Error::Error(ErrorKind kind, const std::string& message, std::string_view sqlsta
   (sqlstate.empty() ? SqlStateOf(kind) : sqlstate).copy(sqlstate_.data(), sqlstate_.size() - 1);
 }
 
+void RefuseInFailedTransaction(const std::string& cause) {
+  throw InvalidStatementError("The transaction is aborted" +
+                                  (cause.empty() ? "" : ", because " + cause) +
+                                  ". ROLLBACK to go on.",
+                              sqlstate::kFailedTransaction);
+}
+
 void ThrowError(ErrorKind kind, const std::string& message, std::string_view sqlstate) {
   switch (kind) {
     case ErrorKind::kInvalidStatement:

@@ -28,9 +28,9 @@ TransactionState Session::transaction_state() const {
 void Session::RequireUsable(const Tokens& tokens) const {
   if (!is_failed_ || tokens.AtEnd() || tokens.StartsWithAny({"COMMIT", "END", "ROLLBACK", "ABORT"}))
     return;
-  RefuseAs(sqlstate::kFailedTransaction, "The transaction is aborted, because a statement failed",
-           follows_postgres_ ? "" : " after it had changed temporary or attached tables",
-           ". ROLLBACK to go on.");
+  RefuseInFailedTransaction(
+      Concat("a statement failed",
+             follows_postgres_ ? "" : " after it had changed temporary or attached tables"));
 }
 
 void Session::RecoverFromFailure(const std::optional<Transaction::Work>& savepoint) {

@@ -174,8 +174,7 @@ void Backend::Start(Portal& portal) {
   bool core_decides = !portal.has_started &&
                       (statement.kind == Kind::kSql || statement.kind == Kind::kEndTransaction);
   if (!core_decides && connection_.transaction_state() == TransactionState::kFailed) {
-    throw InvalidStatementError("The transaction is aborted. ROLLBACK to go on.",
-                                sqlstate::kFailedTransaction);
+    RefuseInFailedTransaction();
   }
   if (std::exchange(portal.has_started, true)) return;
   switch (statement.kind) {
