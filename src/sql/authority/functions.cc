@@ -7,6 +7,7 @@
 #include "sql/authority/statements.h"
 #include "sql/errors.h"
 #include "sql/plan/walk.h"
+#include "sql/scan/functions.h"
 
 namespace upwell::sql {
 namespace {
@@ -31,7 +32,7 @@ const Names kSafeTableFunctions = {"changes",
                                    "summary",
                                    "test_all_types",
                                    "unnest",
-                                   "upwell_arrow",
+                                   kArrowScanName,
                                    "upwell_system"};
 // Workspaces list only what the user may see, but attached databases list everything.
 const Names kListings = {"duckdb_columns",   "duckdb_constraints", "duckdb_databases",

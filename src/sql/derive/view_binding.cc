@@ -8,6 +8,7 @@
 #include "sql/incremental/view_refresh.h"
 #include "sql/plan/rules.h"
 #include "sql/plan/walk.h"
+#include "sql/scan/functions.h"
 #include "sql/scan/table_scan.h"
 
 namespace upwell::sql {
@@ -33,7 +34,7 @@ void AddSource(const dd::LogicalGet& get, const TableScan& scan, ViewDefinition&
 void AddOtherSource(const dd::LogicalGet& get, std::string& outside) {
   const std::string& function = Text(get.function.GetName());
   if (get.GetTable()) Refuse("A materialized view cannot read a temporary or attached table.");
-  if (function == "upwell_arrow") {
+  if (function == kArrowScanName) {
     Refuse(
         "A materialized view cannot read registered data, which ends with the connection. Put "
         "it in a table first.");

@@ -15,8 +15,6 @@
 namespace upwell::sql {
 namespace {
 
-constexpr const char* kName = "upwell_arrow";
-
 struct Factory : dd::ArrowScanFactory {
   explicit Factory(ArrowSource data) : source(std::move(data)) {}
 
@@ -48,8 +46,8 @@ struct Factory : dd::ArrowScanFactory {
 // DuckDB's own scan, but for filters, which it would leave to the source to apply.
 struct ArrowScan : dd::ArrowTableFunction {
   static dd::TableFunction Make() {
-    dd::TableFunction function(kName, {}, ArrowScanFunction, ArrowScanBind, ArrowScanInitGlobal,
-                               ArrowScanInitLocal);
+    dd::TableFunction function(kArrowScanName, {}, ArrowScanFunction, ArrowScanBind,
+                               ArrowScanInitGlobal, ArrowScanInitLocal);
     function.projection_pushdown = true;
     function.verify_serialization = false;
     function.get_partition_data = ArrowGetPartitionData;
@@ -85,7 +83,7 @@ BatchReader ReadArrowDirectly(const dd::PhysicalOperator& rows, std::vector<dd::
   }
   if (rows.type != dd::PhysicalOperatorType::TABLE_SCAN) return nullptr;
   const auto& scan = rows.Cast<dd::PhysicalTableScan>();
-  if (Text(scan.function.GetName()) != kName) return nullptr;
+  if (Text(scan.function.GetName()) != kArrowScanName) return nullptr;
   const auto& data = scan.bind_data->Cast<dd::ArrowScanFunctionData>();
   Factory factory(data.factory->Cast<Factory>().source);
   std::shared_ptr<arrow::Schema> schema = factory.schema();

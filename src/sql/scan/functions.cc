@@ -17,7 +17,7 @@ dd::unique_ptr<dd::TableRef> FindOtherSource(dd::ClientContext& context,
   auto& sources = Client::Of(context).arrow_sources();
   auto reference = dd::make_uniq<dd::TableFunctionRef>();
   dd::vector<dd::unique_ptr<dd::ParsedExpression>> arguments;
-  const char* function = "upwell_arrow";
+  const char* function = kArrowScanName;
   if (SameName(input.schema_name, kSystemSchema) && IsSystemView(name)) {
     function = "upwell_system";
     arguments.push_back(dd::ConstantExpression::String(name));

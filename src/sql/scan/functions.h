@@ -7,6 +7,8 @@
 namespace upwell::sql {
 
 inline constexpr const char* kSystemSchema = "upwell";
+// The table function that reads registered data.
+inline constexpr const char* kArrowScanName = "upwell_arrow";
 
 // Adds the system views, registered data and changes() to what queries can read.
 void RegisterTableFunctions(dd::DatabaseInstance& database);
