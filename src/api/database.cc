@@ -45,12 +45,6 @@ std::vector<std::string> Database::Verify() {
 }
 
 void Database::CopyTo(const std::filesystem::path& location, const std::string& storage) {
-  if (storage.empty() && OpenBackend(location)->directory().empty()) {
-    throw InvalidStatementError(
-        Concat("A copy in ", ShownLocation(location),
-               " needs storage for its data files. Give --storage, or the storage argument of the "
-               "call: an s3:// URI, or a directory that all its hosts share."));
-  }
   std::shared_ptr<sql::Session> session = engine_->Connect();
   session->Statement([&] {
     CopyDatabase(engine_->store(), location, storage, session->monitor());

@@ -12,9 +12,10 @@ constexpr std::string_view kMarkerText = "The data files of one Upwell database.
 
 DataRoot BesideCatalog(const Backend& backend) {
   if (backend.directory().empty()) {
-    throw InvalidStatementError(Concat("There is no Upwell database in ", backend.name(),
-                                       ". To create one, give its storage too: an s3:// URI, or a "
-                                       "directory that all its hosts share."));
+    throw InvalidStatementError(
+        Concat("There is no Upwell database in ", backend.name(),
+               ". To create one, give its storage too, as --storage or the storage argument of the "
+               "call: an s3:// URI, or a directory that all its hosts share."));
   }
   return {{.path = backend.directory() / "data"}};
 }
