@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "sql/client.h"
+#include "sql/listing.h"
 
 namespace upwell::sql {
 

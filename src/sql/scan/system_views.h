@@ -3,6 +3,7 @@
 // The system views that have files of their own. Each shows only what `access` may read.
 
 #include "sql/client.h"
+#include "sql/listing.h"
 
 namespace upwell::sql {
 
