@@ -74,8 +74,6 @@ struct Field {
   // Throws unless the column is computed.
   const Computation& Recipe() const;
   bool Reads(FieldId input) const;
-  // Throws if the column is NOT NULL and a value is.
-  void CheckValues(const arrow::Array& values) const;
 
   static auto Members(auto& self) {
     return std::tie(self.id, self.name, self.sql_type, self.type, self.not_null, self.default_sql,

@@ -2,6 +2,8 @@
 
 #include <arrow/array.h>
 
+#include "table/value_checks.h"
+
 namespace upwell {
 namespace {
 
@@ -9,7 +11,7 @@ std::vector<ColumnValues> Label(const Fields& fields, std::vector<std::vector<Ar
   std::vector<ColumnValues> labelled;
   for (size_t i = 0; i < fields.size(); ++i) {
     const Field& field = *fields[i];
-    for (const ArrayPtr& chunk : columns[i]) field.CheckValues(*chunk);
+    for (const ArrayPtr& chunk : columns[i]) CheckValues(field, *chunk);
     labelled.push_back({field.id, field.TypeRevision(), field.name, std::move(columns[i])});
   }
   return labelled;

@@ -12,6 +12,7 @@
 #include "sql/engine.h"
 #include "sql/errors.h"
 #include "sql/statements/objects.h"
+#include "table/value_checks.h"
 
 namespace upwell::sql {
 namespace {
@@ -164,7 +165,7 @@ class TableAlteration {
     if (not_null) transaction_.NoteRead(table_.id);
     for (const FragmentPtr& fragment : snapshot_->fragments) {
       if (not_null && fragment->BoundsOf(field).has_null) {
-        field.CheckValues(*transaction_.store().reader().Read(*fragment, field, fragment->Live()));
+        CheckValues(field, *transaction_.store().reader().Read(*fragment, field, fragment->Live()));
       }
     }
     Save();
