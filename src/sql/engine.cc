@@ -1,15 +1,13 @@
 #include "sql/engine.h"
 
-#include <arrow/array.h>
-
 #include <duckdb/common/local_file_system.hpp>
+#include <functional>
 #include <list>
 
 #include "derived/remote/ray_pool.h"
 #include "sql/authority/functions.h"
 #include "sql/catalog/workspace_catalog.h"
-#include "sql/convert/column_builder.h"
-#include "sql/convert/column_view.h"
+#include "sql/convert/widen.h"
 #include "sql/derive/evaluator.h"
 #include "sql/errors.h"
 #include "sql/plan/rules.h"
@@ -65,7 +63,7 @@ Engine::Engine(const std::filesystem::path& location, const Options& options) {
   config.storage = options.storage;
   config.clock = options.clock;
   config.file_system = options.file_system;
-  config.widen = std::bind_front(&Engine::Convert, this);
+  config.widen = std::bind_front(Widen, std::ref(*this));
   store_ = std::make_unique<Store>(std::move(config));
   workers_ = std::make_unique<WorkerPool>(*store_, options.python_executable, options.python_path);
   ray_ = std::make_unique<RayPool>(*store_, options);
@@ -216,37 +214,6 @@ void Engine::Follow(const DatabaseState& state) {
         Concat("SET GLOBAL ", name, " = '", value, name == "threads" ? "'" : "B'"));
   }
   followed_ = state;
-}
-
-dd::LogicalType Engine::TypeOf(dd::ClientContext& context, const std::string& sql_type) {
-  if (std::scoped_lock lock(mutex_); types_.contains(sql_type)) return types_[sql_type];
-  constexpr std::string_view kCollated = "VARCHAR COLLATE ";
-  dd::LogicalType type = sql_type.starts_with(kCollated)
-                             ? dd::LogicalType::VARCHAR_COLLATION(sql_type.substr(kCollated.size()))
-                             : dd::TransformStringToLogicalType(sql_type, context);
-  std::scoped_lock lock(mutex_);
-  return types_[sql_type] = type;
-}
-
-ArrayPtr Engine::Convert(const ArrayPtr& values, const std::string& from, const std::string& to) {
-  Transaction transaction(*store_);
-  Monitor monitor;
-  std::shared_ptr<Client> client = Borrow(transaction, monitor);
-  ArrayPtr converted;
-  client->WithCatalog([&] {
-    dd::ClientContext& context = client->context();
-    dd::LogicalType target = TypeOf(context, to);
-    ColumnBuilder builder(target);
-    ForEachChunk({values}, values->length(), {TypeOf(context, from)},
-                 [&](dd::DataChunk& chunk, int64_t /*first*/) {
-                   dd::Vector cast(target, chunk.size());
-                   dd::VectorOperations::Cast(context, chunk.data[0], cast, chunk.size());
-                   dd::FlatVector::SetSize(cast, chunk.size());
-                   builder.Append(cast, chunk.size());
-                 });
-    converted = builder.Finish();
-  });
-  return converted;
 }
 
 }  // namespace upwell::sql

@@ -10,6 +10,7 @@
 #include "derived/worker_pool.h"
 #include "jobs/scheduler.h"
 #include "sql/client.h"
+#include "sql/convert/type_cache.h"
 #include "upwell/options.h"
 
 namespace upwell::sql {
@@ -46,11 +47,12 @@ class Engine : public std::enable_shared_from_this<Engine> {
   void Follow(const DatabaseState& state);
 
   // `context` must be in a DuckDB transaction.
-  dd::LogicalType TypeOf(dd::ClientContext& context, const std::string& sql_type);
+  dd::LogicalType TypeOf(dd::ClientContext& context, const std::string& sql_type) {
+    return types_.Get(context, sql_type);
+  }
 
  private:
   std::shared_ptr<Client> BorrowBare();
-  ArrayPtr Convert(const ArrayPtr& values, const std::string& from, const std::string& to);
   void StartDuckDb(dd::DBConfig& config);
 
   std::unique_ptr<Store> store_;
@@ -69,7 +71,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
   bool is_closed_ = false;
   std::vector<std::weak_ptr<Session>> sessions_;
   std::vector<std::unique_ptr<Client>> idle_clients_;
-  std::map<std::string, dd::LogicalType> types_;
+
+  TypeCache types_;
 };
 
 }  // namespace upwell::sql
