@@ -7,9 +7,9 @@
 #include "sql/catalog/table_entry.h"
 #include "sql/errors.h"
 #include "sql/plan/cell_states.h"
+#include "sql/plan/join_lookups.h"
 #include "sql/plan/reads.h"
 #include "sql/plan/walk.h"
-#include "sql/scan/sought_values.h"
 #include "sql/scan/table_scan.h"
 
 namespace upwell::sql {

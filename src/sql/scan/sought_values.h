@@ -12,7 +12,4 @@ namespace upwell::sql {
 std::optional<ValueFilter> SoughtValues(const dd::Expression& condition,
                                         const dd::LogicalType& type);
 
-// Lets joins pass their keys to a scan while these are few beside its rows.
-void AllowLookups(dd::ClientContext& context, uint64_t rows_of_largest_table);
-
 }  // namespace upwell::sql
