@@ -70,16 +70,26 @@ bool IsStoredAsIs(const TypePtr& given, const dd::LogicalType& type) {
          WithLargeOffsets(Nulls(given, 0))->type()->Equals(StorageTypeOf(type));
 }
 
+BatchReader ReadAsStored(const ArrowSource& source, const std::vector<int>& fields) {
+  return [slices = Factory(source).Open(fields)] {
+    arrow::Result<std::shared_ptr<arrow::RecordBatch>> slice = slices->Next();
+    if (!slice.ok()) throw DataError("Could not read the data: " + slice.status().message());
+    Batch batch = *slice ? (*slice)->columns() : Batch();
+    for (ArrayPtr& column : batch) column = WithLargeOffsets(column);
+    return batch;
+  };
+}
+
 }  // namespace
 
-BatchReader ReadArrowDirectly(const dd::PhysicalOperator& rows, std::vector<dd::idx_t> columns) {
+BatchSource DirectArrowSource(const dd::PhysicalOperator& rows, std::vector<dd::idx_t> columns) {
   if (rows.type == dd::PhysicalOperatorType::PROJECTION) {
     for (dd::idx_t& column : columns) {
       const dd::Expression& value = *rows.Cast<dd::PhysicalProjection>().select_list[column];
       if (value.GetExpressionClass() != dd::ExpressionClass::BOUND_REF) return nullptr;
       column = value.Cast<dd::BoundReferenceExpression>().Index();
     }
-    return ReadArrowDirectly(rows.children[0], std::move(columns));
+    return DirectArrowSource(rows.children[0], std::move(columns));
   }
   if (rows.type != dd::PhysicalOperatorType::TABLE_SCAN) return nullptr;
   const auto& scan = rows.Cast<dd::PhysicalTableScan>();
@@ -97,13 +107,7 @@ BatchReader ReadArrowDirectly(const dd::PhysicalOperator& rows, std::vector<dd::
   }
   // A batch keeps its unused columns in memory too, where nothing would count them.
   if (std::ssize(std::set(fields.begin(), fields.end())) < schema->num_fields()) return nullptr;
-  return [slices = factory.Open(fields)] {
-    arrow::Result<std::shared_ptr<arrow::RecordBatch>> slice = slices->Next();
-    if (!slice.ok()) throw DataError("Could not read the data: " + slice.status().message());
-    Batch batch = *slice ? (*slice)->columns() : Batch();
-    for (ArrayPtr& column : batch) column = WithLargeOffsets(column);
-    return batch;
-  };
+  return [source = factory.source, fields] { return ReadAsStored(source, fields); };
 }
 
 dd::TableFunction ArrowScanFunction() { return ArrowScan::Make(); }

@@ -18,10 +18,10 @@ namespace {
 // Puts the threads' batches back into the order of the source, and writes them as they fall due.
 class InsertState : public dd::GlobalSinkState {
  public:
-  InsertState(Client& client, ObjectId table, Operation operation, BatchReader direct)
+  InsertState(Client& client, ObjectId table, Operation operation, const BatchSource& direct)
       : transaction_(client.transaction()),
         monitor_(client.monitor()),
-        direct_(std::move(direct)),
+        direct_(direct ? direct() : nullptr),
         table_(table),
         operation_(operation),
         schema_(transaction_.Table(table)->schema),
@@ -90,7 +90,7 @@ class InsertSink : public CountingSink<InsertState, InsertThread> {
              std::vector<dd::idx_t> columns)
       : CountingSink(plan),
         columns_(std::move(columns)),
-        direct_(ReadArrowDirectly(rows, columns_)) {
+        direct_(DirectArrowSource(rows, columns_)) {
     children.push_back(direct_ ? plan.Make<dd::PhysicalEmptyResult>(rows.types, 0) : rows);
     keeps_order_ = dd::PhysicalPlanGenerator::PreserveInsertionOrder(context, children[0]);
     has_batch_index_ = dd::PhysicalPlanGenerator::UseBatchIndex(context, children[0]);
@@ -129,7 +129,7 @@ class InsertSink : public CountingSink<InsertState, InsertThread> {
  private:
   std::vector<dd::idx_t> columns_;
   // If set, all the rows come from here.
-  BatchReader direct_;
+  BatchSource direct_;
   bool keeps_order_;
   bool has_batch_index_;
 };
