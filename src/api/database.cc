@@ -1,6 +1,5 @@
 #include "upwell/database.h"
 
-#include "catalog/backend.h"
 #include "catalog/password.h"
 #include "sql/engine.h"
 #include "sql/errors.h"

@@ -1,11 +1,9 @@
 #pragma once
 
 #include <filesystem>
-#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <set>
 
 #include "derived/worker_pool.h"
 #include "jobs/scheduler.h"

@@ -1,6 +1,7 @@
 #include "sql/convert/values.h"
 
-#include "sql/errors.h"
+#include <algorithm>
+#include <utility>
 
 namespace upwell::sql {
 namespace {

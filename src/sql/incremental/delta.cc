@@ -1,7 +1,5 @@
 #include "sql/incremental/delta.h"
 
-#include <arrow/array.h>
-
 #include <algorithm>
 #include <utility>
 
