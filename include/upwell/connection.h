@@ -121,6 +121,8 @@ struct Script {
 };
 
 Script SplitScript(std::string_view sql);
+// Whether a statement of `sql` may set a password or create a secret, and so should not be stored.
+bool MayHoldSecret(std::string_view sql);
 std::string QuoteIdentifier(std::string_view name);
 // Reads a name of one to three parts as SQL does, and quotes each part.
 std::string QuoteTableName(std::string_view name);

@@ -27,6 +27,11 @@ Script SplitScript(std::string_view sql) {
   return script;
 }
 
+bool MayHoldSecret(std::string_view sql) {
+  std::string text(sql);
+  return sql::MayHoldSecret(sql::Tokenize(text));
+}
+
 std::string QuoteIdentifier(std::string_view name) { return Quote(name, '"'); }
 
 std::string QuoteTableName(std::string_view name) {

@@ -111,7 +111,7 @@ LineEditor::Input LineEditor::Read(std::string prompt) {
 void LineEditor::Remember(const std::string& entry) {
   HistEvent event;
   history(history_.get(), &event, H_ENTER, entry.c_str());
-  if (history_file_.empty()) return;
+  if (history_file_.empty() || MayHoldSecret(entry)) return;
 
   // Read again, to keep what other shells have added. libedit makes the file private.
   const auto saved = LoadHistory(history_file_);

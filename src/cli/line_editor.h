@@ -30,6 +30,7 @@ class LineEditor {
 
   // Ctrl-C gives kCanceled.
   Input Read(std::string prompt);
+  // An entry that may hold a secret stays out of the file.
   void Remember(const std::string& entry);
 
  private:

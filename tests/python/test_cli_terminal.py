@@ -115,6 +115,25 @@ def test_history_is_private_and_shared_by_shells(open_shell, tmp_path):
     third.expect("│ 42 │")
 
 
+def test_secrets_stay_out_of_the_history_file(shell, tmp_path):
+    for line in [
+        "CREATE USER ana PASSWORD 'hunter2';",
+        "SELECT 1; alter /* her */ user ana",
+        "password 'hunter2';",
+        "CRATE USER bo PASSWORD 'hunter2';",
+        "CREATE SECRET s (TYPE http, BEARER_TOKEN 'hunter2');",
+        "CREATE OR REPLACE TEMPORARY SECRET s (TYPE http, BEARER_TOKEN 'hunter2');",
+    ]:
+        shell.enter(line)
+    shell.type(UP)
+    shell.expect("TEMPORARY SECRET")
+    shell.enter("")
+    shell.enter("SELECT 'create user' AS password, 1 AS secret, 2 AS harmless;")
+    history = (tmp_path / ".local/state/upwell/history").read_text()
+    assert "hunter2" not in history
+    assert "harmless" in history
+
+
 def test_tab_completes_names_and_keywords(shell):
     shell.enter('CREATE TABLE Shipments (weight_kg INT, weight_lb INT, "größe cm" INT);')
     shell.enter("INSERT INTO shipments VALUES (11, 22, 33);")

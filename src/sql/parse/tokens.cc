@@ -61,6 +61,24 @@ size_t ReadParameterNumber(const std::vector<Token>& tokens, size_t& index) {
   return number;
 }
 
+bool IsAnyOf(const Token& token, Tokens::Words words) {
+  return std::ranges::any_of(words,
+                             [&](std::string_view word) { return SameName(token.text, word); });
+}
+
+bool StartsPassword(const Token& word, const Token& next) {
+  return (SameName(word.text, "PASSWORD") &&
+          (next.kind == Kind::kText || next.text.starts_with('\''))) ||
+         (IsAnyOf(word, {"CREATE", "ALTER"}) && IsAnyOf(next, {"USER", "ROLE"}));
+}
+
+bool StartsSecret(const Token& word, const Token& next) {
+  return StartsPassword(word, next) ||
+         (SameName(word.text, "SECRET") && next.kind == Kind::kText) ||
+         (IsAnyOf(word, {"CREATE", "REPLACE", "PERSISTENT", "TEMPORARY", "TEMP"}) &&
+          SameName(next.text, "SECRET"));
+}
+
 }  // namespace
 
 std::vector<Token> Tokenize(const std::string& sql, bool* ends_in_comment) {
@@ -85,6 +103,10 @@ std::vector<Token> Tokenize(const std::string& sql, bool* ends_in_comment) {
                       text});
   }
   return tokens;
+}
+
+bool MayHoldSecret(const std::vector<Token>& tokens) {
+  return std::ranges::adjacent_find(tokens, StartsSecret) != tokens.end();
 }
 
 Tokens::Tokens(const std::string& sql, const Parameters& parameters)
@@ -136,13 +158,7 @@ size_t Tokens::CountParameters() const {
 }
 
 bool Tokens::MayHoldPassword() const {
-  auto starts_password = [](const Token& word, const Token& next) {
-    return (SameName(word.text, "PASSWORD") &&
-            (next.kind == Kind::kText || next.text.starts_with('\''))) ||
-           ((SameName(word.text, "CREATE") || SameName(word.text, "ALTER")) &&
-            (SameName(next.text, "USER") || SameName(next.text, "ROLE")));
-  };
-  return std::ranges::adjacent_find(tokens_, starts_password) != tokens_.end();
+  return std::ranges::adjacent_find(tokens_, StartsPassword) != tokens_.end();
 }
 
 void Tokens::Fail(std::string_view expected) const {

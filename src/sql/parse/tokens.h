@@ -20,6 +20,8 @@ struct Token {
 
 // DuckDB's tokens of `sql`, without comments. Sets `ends_in_comment` if a block comment is open.
 std::vector<Token> Tokenize(const std::string& sql, bool* ends_in_comment = nullptr);
+// Whether they may set a password or create a secret, even with a typing mistake.
+bool MayHoldSecret(const std::vector<Token>& tokens);
 
 // A name of one to three parts, as it was written.
 using NameParts = std::vector<std::string>;
