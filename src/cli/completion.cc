@@ -27,6 +27,11 @@ constexpr std::string_view kFunctions = R"(
   WHERE function_type <> 'pragma' AND starts_with(lower(name), lower(?))
   ORDER BY lower(name), name)";
 
+constexpr std::string_view kSystemSchema = "SELECT 'upwell' WHERE starts_with('upwell', lower(?))";
+
+constexpr std::string_view kSystemViews = R"(
+  SELECT name FROM upwell.system_views WHERE starts_with(name, lower(?)) ORDER BY name)";
+
 constexpr std::string_view kSystemSettings = R"(
   SELECT name FROM upwell.settings WHERE starts_with(name, lower(?)) ORDER BY name)";
 
@@ -101,23 +106,32 @@ bool NeedsQuotes(std::string_view name) {
 
 }  // namespace
 
-Completion Complete(Connection& connection, std::string_view line) {
-  const std::string before = WordsBefore(line, LastDottedWord(line));
+Completion Complete(Connection& connection, std::string_view line,
+                    const std::vector<std::string>& commands) {
+  const std::string_view dotted = LastDottedWord(line);
+  const std::string before = WordsBefore(line, dotted);
+  const bool is_command = before.empty() && dotted.starts_with('.') && !commands.empty();
   const bool alters_system = before == "ALTER SYSTEM SET " || before == "ALTER SYSTEM RESET ";
-  const std::string word(alters_system ? LastDottedWord(line) : LastWord(line));
+  const bool keeps_dots = is_command || alters_system;
+  const std::string word(keeps_dots ? dotted : LastWord(line));
   const bool is_quoted = word.starts_with('"');
   const std::string prefix = word.substr(is_quoted ? 1 : 0);
 
   std::vector<std::string> choices;
-  if (alters_system) {
+  if (is_command) {
+    choices = commands;
+    std::erase_if(choices, [&](const std::string& name) { return !name.starts_with(prefix); });
+  } else if (alters_system) {
     choices = Find(connection, {kSystemSettings}, prefix);
   } else if (is_quoted) {
     choices = Find(connection, {kNames, kFunctions}, prefix);
+  } else if (WordsBefore(dotted, word) == "UPWELL.") {
+    choices = Find(connection, {kSystemViews}, prefix);
   } else if (before == "SET " || before == "RESET ") {
     // Names come first, since this may be the second line of an UPDATE.
     choices = Find(connection, {kNames, kSessionSettings, kKeywords}, prefix);
   } else {
-    choices = Find(connection, {kNames, kKeywords, kFunctions}, prefix);
+    choices = Find(connection, {kNames, kKeywords, kSystemSchema, kFunctions}, prefix);
   }
   if (choices.empty()) return {.word = word, .replacement = word};
 
@@ -126,7 +140,7 @@ Completion Complete(Connection& connection, std::string_view line) {
       choices, [&](const std::string& name) { return name.size() == replacement.size(); });
   if (!is_whole && replacement.size() <= prefix.size()) {
     replacement = word;
-  } else if (is_quoted || (!alters_system && NeedsQuotes(replacement))) {
+  } else if (is_quoted || (!keeps_dots && NeedsQuotes(replacement))) {
     replacement = QuoteIdentifier(replacement);
     if (!is_whole) replacement.pop_back();
   }

@@ -16,7 +16,9 @@ struct Completion {
 };
 
 // Completes the last word of `line` as a name in the database, or failing that as a keyword, or
-// else as a function. Where a statement takes a setting, it completes that.
-Completion Complete(Connection& connection, std::string_view line);
+// else as a function. Where a statement takes a setting, it completes that. A dot that starts
+// the line begins one of `commands`.
+Completion Complete(Connection& connection, std::string_view line,
+                    const std::vector<std::string>& commands);
 
 }  // namespace upwell::cli

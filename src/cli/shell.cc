@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <iostream>
+#include <sstream>
 #include <utility>
 
 #include "cli/completion.h"
@@ -28,6 +29,7 @@ history, and Ctrl-C stops a statement or clears what was typed.
   .rows N                 Show at most N rows of a table; 0 for all
   .width N|auto           Fit tables into N characters; 0 for no limit
   .timer on|off           Show how long each statement takes
+  .help                   Show this text
   .quit                   Leave, as Ctrl-D does
 
 DESCRIBE t, SHOW FRESHNESS, SHOW JOBS and FROM upwell.settings tell more.
@@ -40,6 +42,16 @@ constexpr std::string_view kTables = R"(
 std::string Trim(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
   return std::string(text.substr(0, text.find_last_not_of(kSpaces) + 1));
+}
+
+// Those that the help lists.
+std::vector<std::string> CommandNames() {
+  std::vector<std::string> names;
+  std::istringstream help{std::string(kHelp)};
+  for (std::string word; help >> word;) {
+    if (word.starts_with('.')) names.push_back(word);
+  }
+  return names;
 }
 
 // The words that people try first, which are no statements.
@@ -86,7 +98,9 @@ void Shell::ReadTerminal() {
   runner_.display().shows_time = true;
   // Its own connection, so that looking names up is no part of the user's transaction.
   Connection names = database_.Connect();
-  LineEditor editor([&](std::string_view line) { return Complete(names, line); });
+  LineEditor editor([&](std::string_view line) {
+    return Complete(names, line, entry_.empty() ? CommandNames() : std::vector<std::string>());
+  });
   const InterruptScope interrupts(runner_.connection());
 
   using Kind = LineEditor::Input::Kind;

@@ -180,6 +180,32 @@ def test_tab_completes_settings(shell):
     assert "1 row changed" in shell.enter(" = 3;")
 
 
+def test_tab_completes_system_views(shell):
+    for keys, completed in [
+        ("SELECT count(*) + 42 AS x FROM upw", "ell"),
+        (".jo", "bs"),
+        (", UPWELL.fre", "shness"),
+    ]:
+        shell.type(keys + "\t")
+        shell.expect(completed)
+    assert "│ 42 │" in shell.enter(";")
+
+
+def test_tab_completes_commands(shell):
+    shell.type(".t\t")
+    shell.expect(r"\.tables  \.timer")
+    shell.expect("upwell> ")
+    shell.type("i\t")
+    shell.expect("mer")
+    assert "Error" not in shell.enter(" off")
+
+    shell.enter("CREATE TABLE t AS SELECT 42 AS tally;")
+    shell.enter("FROM t SELECT t")
+    shell.type(".ta\t")
+    shell.expect("lly")
+    assert "│    42 │" in shell.enter(";")
+
+
 def test_a_pasted_tab_stays_a_tab(shell):
     assert "│ sel\\tb │" in shell.enter("SELECT 'sel\tb' AS x;")
 

@@ -213,6 +213,8 @@ Listing MaterializedViews(Transaction& transaction, const Access& access) {
   return out;
 }
 
+Listing SystemViews(Transaction& transaction, const Access& access);
+
 const std::map<std::string, Listing (*)(Transaction&, const Access&)>& Views() {
   static const std::map<std::string, Listing (*)(Transaction&, const Access&)> kViews = {
       {"dependencies", ListDependencies},
@@ -223,6 +225,7 @@ const std::map<std::string, Listing (*)(Transaction&, const Access&)>& Views() {
       {"grants", ListGrants},
       {"materialized_views", MaterializedViews},
       {"settings", Settings},
+      {"system_views", SystemViews},
       {"tables", Tables},
       {"tags", Tags},
       {"users", ListUsers},
@@ -232,7 +235,15 @@ const std::map<std::string, Listing (*)(Transaction&, const Access&)>& Views() {
 
 // Jobs can be many, so they are read once the query's filters are known. Other views are read as
 // they are bound.
-bool ListsJobs(const std::string& view) { return view == "jobs" || view == "archived_jobs"; }
+constexpr std::array<std::string_view, 2> kJobViews = {"archived_jobs", "jobs"};
+bool ListsJobs(const std::string& view) { return std::ranges::count(kJobViews, view) > 0; }
+
+Listing SystemViews(Transaction& /*transaction*/, const Access& /*access*/) {
+  Listing out{{{"name", kText}}};
+  for (std::string_view name : kJobViews) out.Add(std::string(name));
+  for (const auto& view : Views()) out.Add(view.first);
+  return out;
+}
 
 struct Rows : dd::TableFunctionData {
   bool SupportStatementCache() const override { return false; }
