@@ -193,6 +193,32 @@ def test_a_bad_row_names_its_line_and_nothing_is_written(db, save, good_rows, ba
     assert f"line {good_rows + 2}" in message.lower().replace(":", "")
 
 
+@pytest.mark.usefixtures("target")
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("blank", ["  ", " \t"])
+def test_a_line_of_spaces_is_named_as_such(db, save, line_end, blank):
+    message = refusal(db, save("a.csv", f"{CLEAN}{blank}\n{BODY}".replace("\n", line_end)))
+    assert "Line: 5\nThe line holds only spaces or tabs" in message
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (CLEAN + "  4,x\n" + BODY, "Columns: 4 Found: 2"),
+        (CLEAN + "4,x,cheap,\n", "cheap"),
+        (CLEAN.encode("utf-16"), "encoding="),
+        (CLEAN.replace("\n", "\r\n", 2), "line ends"),
+    ],
+    ids=["ragged", "wrong_type", "encoding", "line_ends"],
+)
+def test_a_csv_error_gives_its_cause_without_the_readers_settings(db, save, content, cause):
+    create_table(db)
+    message = refusal(db, save("a.csv", content))
+    assert cause in message
+    assert "null_padding" not in message
+    assert "Candidates" not in message
+
+
 def test_a_ragged_row_does_not_become_the_header_of_a_new_table(db, save):
     message = refusal(db, save("bad.csv", CLEAN + "4,x,1.5,2026-01-01,extra\n"))
     assert "line 5" in message.lower().replace(":", "")

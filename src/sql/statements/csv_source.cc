@@ -131,7 +131,7 @@ class CsvFile {
     try {
       layout_ = Sniff({});
     } catch (const DataError& error) {
-      RefuseData(error.what(),
+      RefuseData(ExplainCsvError(error.what()),
                  "\nIf it mixes CRLF and LF line ends, give the option strict_mode = false.");
     }
     lines_ = FirstLines(layout_.skip + kSampleLines);
@@ -305,6 +305,24 @@ std::string CsvSource(Client& client, const std::string& file, const ReaderOptio
   bool detects = !options.contains("auto_detect") || SameName(options.at("auto_detect"), "true");
   if (options.contains("columns") || !detects) return ReaderCall("read_csv", file, options);
   return CsvFile(client, file, options).Source(wanted);
+}
+
+std::string ExplainCsvError(std::string_view message) {
+  if (!Holds(message, "CSV Error on Line") && !Holds(message, "Error when sniffing"))
+    return std::string(message);
+  constexpr std::string_view kLine = "\nOriginal Line: ";
+  if (size_t start = message.find(kLine); start != message.npos) {
+    std::string_view line = message.substr(start + kLine.size());
+    std::string_view blank = line.substr(0, line.find_first_not_of(" \t\r\n"));
+    if (blank.ends_with('\n') && blank.find_first_of(" \t") != blank.npos) {
+      return Concat(message.substr(0, start),
+                    "\nThe line holds only spaces or tabs. Empty it or remove it.");
+    }
+  }
+  // The listed options are mostly our guesses, and the general fixes would let bad rows through.
+  for (const char* tail : {"\n  file = ", "\nPossible fixes:", "\nThe search space used was:"})
+    message = message.substr(0, message.rfind(tail));
+  return std::string(message.substr(0, message.find_last_not_of('\n') + 1));
 }
 
 }  // namespace upwell::sql

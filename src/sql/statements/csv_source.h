@@ -9,4 +9,7 @@ namespace upwell::sql {
 std::string CsvSource(Client& client, const std::string& file, const ReaderOptions& options,
                       const ColumnTypes& wanted);
 
+// Cuts an error of DuckDB's CSV reader down to what a user can act on. Any other stays as it is.
+std::string ExplainCsvError(std::string_view message);
+
 }  // namespace upwell::sql

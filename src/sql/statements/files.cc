@@ -42,7 +42,7 @@ auto AboutFile(const char* verb, const std::string& file, const Work& work) {
   try {
     return FromDuckDb(work);
   } catch (const Error& error) {
-    std::string_view cause = error.what();
+    std::string cause = ExplainCsvError(error.what());
     ThrowError(error.kind(),
                Concat("Cannot ", verb, " ", file, ". ", cause.substr(0, cause.find("\n\nLINE "))));
   }
