@@ -236,6 +236,26 @@ def test_refresh_column(db, t):
     assert t.refresh_column("a", force=True).rows_done == 3
 
 
+@pytest.mark.parametrize(
+    ("clauses", "parameters"),
+    [
+        ("WHERE id IN (?,?) WITH (force = ?)", [0, 2, True]),
+        ("WHERE id = $2 WITH (force = $1)", [True, 2]),
+        ("WHERE id = 2 WITH (force = ?)", [True]),
+        ("WHERE id = 2 AND $1 WITH (force = $1)", [True]),
+    ],
+)
+def test_a_refresh_takes_parameters_in_its_condition_and_options(db, t, clauses, parameters):
+    t.add_columns({"a": "x * 2"})
+    t.refresh_column("a")
+    explained = db.sql(f"EXPLAIN REFRESH COLUMN a ON t {clauses}", parameters)
+    assert explained.fetchall() == [("a", 1, 3)]
+    db.sql(f"REFRESH COLUMN a ON t {clauses}", parameters)
+    assert db.sql("SELECT rows_done FROM upwell.jobs ORDER BY job_id DESC").fetchone() == (1,)
+    with pytest.raises(upwell.InvalidStatementError):
+        db.sql(f"REFRESH COLUMN a ON t {clauses}", [*parameters, 0])
+
+
 def test_a_job_can_be_waited_for_and_found_again(db, t):
     t.add_columns({"a": "x * 2"})
     job = t.refresh_column_async("a")

@@ -269,7 +269,9 @@ std::string Tokens::TextUntil(Words stop) {
   size_t end = FindOutsideBrackets(stop);
   if (end == next_) Fail("more");
   std::string text(tokens_[next_].text.begin(), tokens_[end - 1].text.end());
-  next_ = end;
+  for (; next_ < end; ++next_) {
+    if (tokens_[next_].text == "?") ++next_parameter_;
+  }
   return text;
 }
 

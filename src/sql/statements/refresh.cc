@@ -32,15 +32,30 @@ OptionMap ReadLastOptions(Tokens& tokens, OptionSpecs specs) {
   return options;
 }
 
+// DuckDB refuses values that a query does not use, so those of the options are left out.
+Parameters ParametersOf(const dd::SQLStatement& query, const Tokens& tokens) {
+  const Parameters& given = tokens.parameters();
+  if (!given.names.empty() || given.values.size() > tokens.CountParameters()) return given;
+  Parameters used;
+  for (size_t i = 0; i < given.values.size(); ++i) {
+    std::string name = std::to_string(i + 1);
+    if (!query.named_param_map.contains(dd::Identifier(name))) continue;
+    used.names.push_back(name);
+    used.values.push_back(given.values[i]);
+  }
+  return used;
+}
+
 RowIdSet SelectRows(Session& session, const Object& table, const std::string& condition,
-                    const Parameters& parameters) {
+                    const Tokens& tokens) {
   Client& client = session.client();
   // Parsed alone first, so that the text cannot be more than a condition.
   dd::Parser(client.context()).ParseSingleExpression(condition);
-  std::string query =
-      Concat("SELECT __upwell_address FROM ", table.name.ToSql(), " WHERE (", condition, "\n)");
+  auto query = client.Parse(
+      Concat("SELECT __upwell_address FROM ", table.name.ToSql(), " WHERE (", condition, "\n)"));
+  Parameters parameters = ParametersOf(*query, tokens);
   AddressSet addresses(UINT64_MAX, "REFRESH", table.name.ToString());
-  client.ForEachChunk(client.Submit(client.Parse(query), parameters), [&](dd::DataChunk& chunk) {
+  client.ForEachChunk(client.Submit(std::move(query), parameters), [&](dd::DataChunk& chunk) {
     chunk.Flatten();
     addresses.Add(
         {reinterpret_cast<const Address*>(dd::FlatVector::GetData(chunk.data[0])), chunk.size()});
@@ -70,7 +85,7 @@ ColumnRequest ReadColumnRequest(Session& session, Tokens& tokens, Role role) {
 
   FieldId field = RequireComputed(*session.transaction().Table(table->id)->schema, column).id;
   CellChoice cells{{}, options.Flag("force"), options.Flag("retry_failed")};
-  if (!condition.empty()) cells.rows = SelectRows(session, *table, condition, tokens.parameters());
+  if (!condition.empty()) cells.rows = SelectRows(session, *table, condition, tokens);
   return {{JobKind::kColumnRefresh, table->id, field}, cells, options.Flag("wait")};
 }
 
