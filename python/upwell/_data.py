@@ -68,7 +68,12 @@ def _convert(data: Any) -> Any:
         is_named = any(name is not None for name in data.index.names)
         return pa.Table.from_pandas(data, preserve_index=is_named)
     if polars and isinstance(data, polars.LazyFrame):
-        return data.collect()
+        data = data.collect()
+    if polars and isinstance(data, polars.DataFrame):
+        for name, kind in data.schema.items():
+            # Arrow has no such types, and its refusal names no column.
+            if {"Int128", "UInt128"} & set(map(str, polars.datatypes.unpack_dtypes(kind))):
+                raise ValueError(f"Column {name!r} holds 128-bit integers. Cast them to Decimal.")
     if isinstance(data, Result):
         return data.to_reader()
     if hasattr(data, "__arrow_c_stream__"):

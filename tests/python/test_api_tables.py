@@ -108,6 +108,8 @@ def test_adding_no_rows_makes_no_version(t):
         ({"id": [1, "a"]}, upwell.DataError, "'id'"),
         ({"id": [1], "x": [1, 2]}, upwell.DataError, "length"),
         (pd.DataFrame({"id": [1, "a"]}), upwell.DataError, "column id"),
+        (pl.DataFrame({"x": [1]}, {"x": pl.Int128}), upwell.DataError, "'x' holds 128-bit"),
+        (pl.LazyFrame({"x": [[1]]}, {"x": pl.List(pl.Int128)}), upwell.DataError, "'x' holds 128"),
         ({"id": [1.5]}, upwell.Error, "id"),
         ({"nope": [1]}, upwell.Error, "nope"),
     ],
