@@ -40,6 +40,12 @@ arrow::MemoryPool& SourceFor(int64_t size) {
   return size < kMinHugePagedBytes ? *arrow::system_memory_pool() : *arrow::default_memory_pool();
 }
 
+// Its large blocks start on a page. Asked for Arrow's usual alignment, it pads a buffer into its
+// next size of block, which is a quarter larger.
+int64_t AlignmentFor(int64_t size) {
+  return size < kMinHugePagedBytes ? arrow::kDefaultBufferAlignment : 4096;
+}
+
 class RecyclingPool : public arrow::ProxyMemoryPool {
  public:
   RecyclingPool() : arrow::ProxyMemoryPool(arrow::default_memory_pool()) {}
@@ -51,7 +57,7 @@ class RecyclingPool : public arrow::ProxyMemoryPool {
       *out = TakeIdle(size);
       return arrow::Status::OK();
     }
-    return SourceFor(size).Allocate(size, alignment, out);
+    return SourceFor(size).Allocate(size, AlignmentFor(size), out);
   }
 
   arrow::Status Reallocate(int64_t old_size, int64_t new_size, int64_t alignment,
@@ -99,7 +105,7 @@ class RecyclingPool : public arrow::ProxyMemoryPool {
     });
     oldest_ = buffers.front().freed_at;
     if (idle_bytes_ <= kMaxIdleBytes && oldest_ >= now - kMaxIdleTime) return;
-    SourceFor(size).Free(buffers.front().buffer, size, arrow::kDefaultBufferAlignment);
+    SourceFor(size).Free(buffers.front().buffer, size, AlignmentFor(size));
     buffers.pop_front();
     idle_bytes_ -= size;
   }
