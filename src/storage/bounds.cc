@@ -4,11 +4,11 @@
 #include <arrow/util/endian.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
-#include <optional>
 
 #include "storage/vectorized.h"
 
@@ -70,38 +70,48 @@ template <typename T>
   }
 }
 
-// The first eight bytes as a number that sorts as they do.
-uint64_t PrefixOf(std::string_view text, const char* end_of_buffer) {
-  uint64_t bytes = 0;
-  if (end_of_buffer - text.data() >= 8) {
-    std::memcpy(&bytes, text.data(), 8);
+using TextKey = __uint128_t;
+constexpr size_t kKeyBytes = sizeof(TextKey);
+
+// The first 15 bytes and then the length, up to 16, as a number that sorts as the text does.
+TextKey KeyOf(std::string_view text, const char* end_of_buffer) {
+  static constexpr auto kMasks = [] {
+    std::array<TextKey, kKeyBytes + 1> masks{};
+    for (size_t size = 1; size <= kKeyBytes; ++size)
+      masks.at(size) = ~TextKey{0} << (8 * (kKeyBytes - std::min(size, kKeyBytes - 1)));
+    return masks;
+  }();
+  std::array<uint64_t, 2> words{};
+  if (end_of_buffer - text.data() >= int{kKeyBytes}) {
+    std::memcpy(words.data(), text.data(), kKeyBytes);
   } else {
-    std::ranges::copy(text, reinterpret_cast<char*>(&bytes));
+    std::ranges::copy(text, reinterpret_cast<char*>(words.data()));
   }
-  uint64_t prefix = arrow::bit_util::FromBigEndian(bytes);
-  return text.size() >= 8 ? prefix : prefix & ~(UINT64_MAX >> (8 * text.size()));
+  using arrow::bit_util::FromBigEndian;
+  TextKey bytes = TextKey{FromBigEndian(words[0])} << 64 | FromBigEndian(words[1]);
+  size_t size = std::min(text.size(), kKeyBytes);
+  return (bytes & kMasks.at(size)) | size;
 }
 
 void SetTextLimits(const arrow::LargeBinaryArray& array, Bounds& bounds) {
-  const char* end = array.data()->GetValues<char>(2, array.value_offset(array.length()));
-  std::optional<std::string_view> min;
+  const int64_t* offsets = array.raw_value_offsets();
+  const auto* bytes = reinterpret_cast<const char*>(array.raw_data());
+  const char* end = bytes + offsets[array.length()];
+  std::string_view min;
   std::string_view max;
-  uint64_t min_prefix = UINT64_MAX;
-  uint64_t max_prefix = 0;
-  // A short value is told by its prefix and its length, which saves the full comparison.
-  auto less = [](std::string_view a, std::string_view b) {
-    return std::min(a.size(), b.size()) <= 8 ? a.size() < b.size() : a < b;
-  };
-  for (int64_t i = 0; i < array.length(); ++i) {
+  TextKey min_key = ~TextKey{0};
+  TextKey max_key = 0;
+  for (int64_t i = 0, count = array.length(); i < count; ++i) {
     if (bounds.has_null && array.IsNull(i)) continue;
-    std::string_view value = array.GetView(i);
-    uint64_t prefix = PrefixOf(value, end);
-    if (prefix < min_prefix || (prefix == min_prefix && (!min || less(value, *min))))
-      std::tie(min, min_prefix) = std::pair(value, prefix);
-    if (prefix > max_prefix || (prefix == max_prefix && less(max, value)))
-      std::tie(max, max_prefix) = std::pair(value, prefix);
+    std::string_view value(bytes + offsets[i], offsets[i + 1] - offsets[i]);
+    TextKey key = KeyOf(value, end);
+    bool is_long = value.size() >= kKeyBytes;
+    if (key < min_key || (is_long && key == min_key && value < min))
+      std::tie(min, min_key) = std::pair(value, key);
+    if (key > max_key || (is_long && key == max_key && max < value))
+      std::tie(max, max_key) = std::pair(value, key);
   }
-  bounds.min = std::string(min.value_or("").substr(0, Bounds::kTextBytes));
+  bounds.min = std::string(min.substr(0, Bounds::kTextBytes));
   bounds.max = std::string(max.substr(0, Bounds::kTextBytes));
 }
 

@@ -13,9 +13,10 @@ constexpr int64_t kBatchBytes = 8 << 20;
 
 template <size_t Width, typename Source>
 void CopyValues(const Source& source, uint8_t* out) {
-  for (dd::idx_t i = 0; i < source.count; ++i) {
-    std::memcpy(out + i * Width, source.format.data + source.Index(i) * Width, Width);
-  }
+  source.ForEach([out, values = source.format.data](dd::idx_t index, bool /*is_valid*/) mutable {
+    std::memcpy(out, values + index * Width, Width);
+    out += Width;
+  });
 }
 
 }  // namespace
@@ -30,6 +31,26 @@ struct ColumnBuilder::Source {
   }
   bool IsValid(dd::idx_t i) const {
     return format.validity.CannotHaveNull() || format.validity.RowIsValidUnsafe(Index(i));
+  }
+  // A NULL that lies between the chosen rows also makes this false.
+  bool IsAllValid() const {
+    if (format.validity.CannotHaveNull()) return true;
+    if (rows == nullptr && !format.sel->IsSet()) return format.validity.CheckAllValid(count);
+    dd::idx_t last = 0;
+    ForEach([&](dd::idx_t index, bool /*is_valid*/) { last = std::max(last, index); });
+    return format.validity.CheckAllValid(last + 1);
+  }
+  // Works from copies, which the compiler need not read again after each byte that is written.
+  template <typename Visit>
+  void ForEach(Visit visit) const {
+    const dd::sel_t* selection = format.sel->data();
+    const dd::sel_t* chosen = rows;
+    const dd::validity_t* mask = format.validity.GetData();
+    for (dd::idx_t i = 0, end = count; i < end; ++i) {
+      dd::idx_t index = chosen != nullptr ? chosen[i] : i;
+      if (selection != nullptr) index = selection[index];
+      visit(index, mask == nullptr || dd::ValidityMask::RowIsValid(mask[index / 64], index % 64));
+    }
   }
 };
 
@@ -51,6 +72,8 @@ void ColumnBuilder::Append(const dd::Vector& vector, dd::idx_t count, const dd::
   if (type_.IsNested()) vector.Flatten();
   Source source{.rows = rows, .count = count};
   vector.ToUnifiedFormat(source.format);
+  // A file's reader gives a mask wherever the file allows NULLs, though there may be none.
+  if (source.IsAllValid()) source.format.validity.Reset();
   // Batches are mostly alike, so the last one's size saves growing this one step by step.
   if (length_ == 0 && count == STANDARD_VECTOR_SIZE) Check(values_.Reserve(last_value_bytes_));
   AppendValidity(source);
@@ -126,21 +149,23 @@ void ColumnBuilder::AppendText(const Source& source) {
   StartOffsets();
   Check(offsets_.Reserve(static_cast<int64_t>(source.count)));
   int64_t end = values_.length();
-  for (dd::idx_t i = 0; i < source.count; ++i) {
-    if (source.IsValid(i)) end += static_cast<int64_t>(strings[source.Index(i)].GetSize());
-    offsets_.UnsafeAppend(end);
-  }
+  int64_t* ends = offsets_.mutable_data() + offsets_.length();
+  source.ForEach([&, strings](dd::idx_t index, bool is_valid) {
+    if (is_valid) end += static_cast<int64_t>(strings[index].GetSize());
+    *ends++ = end;
+  });
+  offsets_.UnsafeAdvance(static_cast<int64_t>(source.count));
   constexpr size_t kShort = dd::string_t::INLINE_LENGTH;
   Check(values_.Reserve(end - values_.length() + int64_t{kShort}));
   uint8_t* out = values_.mutable_data() + values_.length();
-  for (dd::idx_t i = 0; i < source.count; ++i) {
-    if (!source.IsValid(i)) continue;
-    const dd::string_t& text = strings[source.Index(i)];
+  source.ForEach([out, strings](dd::idx_t index, bool is_valid) mutable {
+    if (!is_valid) return;
+    dd::string_t text = strings[index];
     // A copy of constant size is two moves, where one of the true size is a call.
     text.IsInlined() ? std::memcpy(out, text.GetData(), kShort)
                      : std::memcpy(out, text.GetData(), text.GetSize());
     out += text.GetSize();
-  }
+  });
   values_.UnsafeAdvance(end - values_.length());
 }
 
