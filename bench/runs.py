@@ -178,7 +178,7 @@ def backfill_function(engine: Engine, data: Data) -> Iterator[Run]:
 def embed(engine: Engine, data: Data) -> Iterator[Run]:
     import model  # Only here, since the peers' environment lacks what it needs.
 
-    texts = model.make_texts(max(data.orders_rows // 2500, 1))
+    texts = model.make_texts(max(data.orders_rows // 5000, 1))
     engine.load_arrow("warm_up", texts.slice(0, 4 * model.BATCH_ROWS))
     engine.add_embedding_column("warm_up", "embedding")
     engine.load_arrow("texts", texts)

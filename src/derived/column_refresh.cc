@@ -15,10 +15,10 @@ using std::chrono::steady_clock;
 
 constexpr milliseconds kSqlRound{1000};
 // Short, so that a crash costs little more than the batches in flight. Within these bounds, a round
-// is long enough that workers spend a hundredth of their time waiting for commits.
+// is so many times as long as the commits that keep the workers waiting.
 constexpr milliseconds kMinPythonRound{200};
 constexpr milliseconds kMaxPythonRound{800};
-constexpr int kWorkPerPause = 100;
+constexpr int kWorkPerPause = 200;
 // How long finished batches wait for the rest of their round.
 constexpr milliseconds kMaxOverrun{300};
 constexpr std::array kRetryDelays = {milliseconds(100), milliseconds(500)};
