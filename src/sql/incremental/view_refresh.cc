@@ -207,8 +207,9 @@ class Refresh {
     bool weighs_cost = ModeOf(view_) == "auto";
     SnapshotPtr stored = transaction_.Table(step.table);
     bool is_small = stored->RowCount() <= kRowsWorthComparing;
+    bool compares = is_small || IsWorthComparing(step.table, *step.schema);
     if (IsRebuiltForCost(step)) {
-      Rebuild(step, is_small);
+      Rebuild(step, compares);
       return false;
     }
     plan_.Expose(step);
@@ -218,7 +219,7 @@ class Refresh {
       return true;
     }
     transaction_.RollBackTo(std::move(savepoint));
-    Rebuild(step, is_small || !weighs_cost);
+    Rebuild(step, compares || !weighs_cost);
     return is_small || !weighs_cost;
   }
 
