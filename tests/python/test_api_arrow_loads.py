@@ -123,10 +123,17 @@ def test_a_struct_in_a_struct_is_right_past_the_first_slice(db, is_extension):
 
 
 @pytest.mark.parametrize("wrap", [lambda v: v, lambda v: pa.ListArray.from_arrays([0, 1], v)])
-def test_nanoseconds_are_not_cut_off_a_duration(db, wrap):
-    table = db.create_table("t", pa.table({"wait": wrap(pa.array([2000], pa.duration("ns")))}))
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda n: pa.array([n], pa.duration("ns")),
+        lambda n: pa.array([(0, 0, n)], pa.month_day_nano_interval()),
+    ],
+)
+def test_nanoseconds_are_not_cut_off_a_duration(db, wrap, make):
+    table = db.create_table("t", pa.table({"wait": wrap(make(2000))}))
     with pytest.raises(upwell.Error, match=r'"wait".*would lose data: 1005'):
-        table.add(pa.table({"wait": wrap(pa.array([1005], pa.duration("ns")))}))
+        table.add(pa.table({"wait": wrap(make(1005))}))
     assert "00:00:00.000002" in db.sql("SELECT string_agg(wait::TEXT) FROM t").fetchone()[0]
 
 

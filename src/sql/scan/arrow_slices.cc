@@ -49,12 +49,31 @@ int DepthOf(const arrow::DataType& type) {
   return depth;
 }
 
+bool HasIntervals(const arrow::DataType& type) {
+  return type.id() == arrow::Type::INTERVAL_MONTH_DAY_NANO ||
+         std::ranges::any_of(type.fields(), [](auto& part) { return HasIntervals(*part->type()); });
+}
+
+// No cast of Arrow's checks these, as one does a duration.
+arrow::Status RequireWholeMicroseconds(const std::shared_ptr<arrow::ArrayData>& data) {
+  for (const auto& part : data->child_data) ARROW_RETURN_NOT_OK(RequireWholeMicroseconds(part));
+  if (data->type->id() != arrow::Type::INTERVAL_MONTH_DAY_NANO) return arrow::Status::OK();
+  for (auto interval : arrow::MonthDayNanoIntervalArray(data)) {
+    if (!interval || interval->nanoseconds % 1000 == 0) continue;
+    return arrow::Status::Invalid(
+        "An INTERVAL holds microseconds, and would lose data: ", interval->nanoseconds, " ns");
+  }
+  return arrow::Status::OK();
+}
+
 arrow::Result<ArrayPtr> MakeReadable(ArrayPtr values, const TypePtr& type) {
   bool needs_cast = !values->type()->Equals(type);
+  bool has_intervals = HasIntervals(*type);
   // DuckDB loses an outer offset on its way down to the inner values. A copy has none.
-  if (needs_cast || DepthOf(*type) > 1) {
+  if (needs_cast || has_intervals || DepthOf(*type) > 1) {
     ARROW_ASSIGN_OR_RAISE(values, arrow::Concatenate({values}, BufferPool()));
   }
+  if (has_intervals) ARROW_RETURN_NOT_OK(RequireWholeMicroseconds(values->data()));
   return needs_cast ? arrow::compute::Cast(*values, type) : values;
 }
 
