@@ -258,6 +258,16 @@ def test_a_refresh_takes_parameters_in_its_condition_and_options(db, t, clauses,
         db.sql(f"REFRESH COLUMN a ON t {clauses}", [*parameters, 0])
 
 
+def test_upwells_own_statements_take_named_parameters(db, t):
+    t.add_columns({"a": "x * 2"})
+    t.refresh_column("a")
+    refresh = "REFRESH COLUMN a ON t WHERE id = $id WITH (force = $again)"
+    db.sql(refresh, {"again": True, "id": 2})
+    assert db.sql("SELECT rows_done FROM upwell.jobs ORDER BY job_id DESC").fetchone() == (1,)
+    with pytest.raises(upwell.InvalidStatementError, match=r"\$again has no value"):
+        db.sql(refresh, {"id": 2})
+
+
 def test_a_job_can_be_waited_for_and_found_again(db, t):
     t.add_columns({"a": "x * 2"})
     job = t.refresh_column_async("a")

@@ -190,6 +190,13 @@ NameParts Tokens::Name() {
 }
 
 const Value* Tokens::AcceptParameter() {
+  if (!parameters_.names.empty() && Accept({"$"})) {
+    std::string name = Identifier();
+    auto found = std::ranges::find_if(
+        parameters_.names, [&](const std::string& given) { return SameName(given, name); });
+    if (found == parameters_.names.end()) Refuse("The parameter $", name, " has no value.");
+    return &parameters_.values.at(found - parameters_.names.begin());
+  }
   size_t number = Peek({"?"}) ? ++next_parameter_ : ReadParameterNumber(tokens_, next_);
   if (number == 0) return nullptr;
   ++next_;
