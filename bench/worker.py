@@ -44,7 +44,8 @@ def measure(engine: Engine, workload: Workload, data: Data, with_checks: bool) -
     times = result.milliseconds
     for number, run in enumerate(workload.runs(engine, data), 1):
         if number == 1 or workload.name.startswith("backfill"):
-            _reclaim_free_memory(3072 if workload.name.startswith("load") else 1024)
+            is_large = workload.name.startswith("load") or data.scale > 1
+            _reclaim_free_memory(3072 if is_large else 1024)
         if number == 1:
             began = time.perf_counter()
         written = _process_counter("io", "wchar")
