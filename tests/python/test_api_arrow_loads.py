@@ -122,7 +122,14 @@ def test_a_struct_in_a_struct_is_right_past_the_first_slice(db, is_extension):
     assert db.sql("SELECT count(*) FROM frame WHERE c.t.x = id").fetchone() == (ROWS,)
 
 
-@pytest.mark.parametrize("wrap", [lambda v: v, lambda v: pa.ListArray.from_arrays([0, 1], v)])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda v: v,
+        lambda v: pa.ListArray.from_arrays([0, 1], v),
+        lambda v: pa.DictionaryArray.from_arrays([0], v),
+    ],
+)
 @pytest.mark.parametrize(
     "make",
     [

@@ -16,8 +16,20 @@ namespace {
 
 constexpr int64_t kSliceRows = 64 << 10;
 
+// The type of a dictionary's entries or of an extension's storage. Otherwise null.
+TypePtr WrappedType(const arrow::DataType& type) {
+  if (const auto* coded = dynamic_cast<const arrow::DictionaryType*>(&type))
+    return coded->value_type();
+  const auto* extension = dynamic_cast<const arrow::ExtensionType*>(&type);
+  return extension != nullptr ? extension->storage_type() : nullptr;
+}
+
 // DuckDB has no half floats, and would cut nanoseconds off a duration without a word.
 TypePtr ReadableType(const TypePtr& type) {
+  if (TypePtr wrapped = WrappedType(*type)) {
+    TypePtr readable = ReadableType(wrapped);
+    return readable->Equals(wrapped) ? type : readable;
+  }
   if (type->id() == arrow::Type::HALF_FLOAT) return arrow::float32();
   if (type->Equals(arrow::duration(arrow::TimeUnit::NANO)))
     return arrow::duration(arrow::TimeUnit::MICRO);
@@ -42,14 +54,14 @@ TypePtr ReadableType(const TypePtr& type) {
 }
 
 int DepthOf(const arrow::DataType& type) {
-  if (const auto* extension = dynamic_cast<const arrow::ExtensionType*>(&type))
-    return DepthOf(*extension->storage_type());
+  if (TypePtr wrapped = WrappedType(type)) return DepthOf(*wrapped);
   int depth = 0;
   for (const auto& part : type.fields()) depth = std::max(depth, 1 + DepthOf(*part->type()));
   return depth;
 }
 
 bool HasIntervals(const arrow::DataType& type) {
+  if (TypePtr wrapped = WrappedType(type)) return HasIntervals(*wrapped);
   return type.id() == arrow::Type::INTERVAL_MONTH_DAY_NANO ||
          std::ranges::any_of(type.fields(), [](auto& part) { return HasIntervals(*part->type()); });
 }
@@ -57,11 +69,13 @@ bool HasIntervals(const arrow::DataType& type) {
 // No cast of Arrow's checks these, as one does a duration.
 arrow::Status RequireWholeMicroseconds(const std::shared_ptr<arrow::ArrayData>& data) {
   for (const auto& part : data->child_data) ARROW_RETURN_NOT_OK(RequireWholeMicroseconds(part));
-  if (data->type->id() != arrow::Type::INTERVAL_MONTH_DAY_NANO) return arrow::Status::OK();
-  for (auto interval : arrow::MonthDayNanoIntervalArray(data)) {
-    if (!interval || interval->nanoseconds % 1000 == 0) continue;
+  if (data->dictionary) return RequireWholeMicroseconds(data->dictionary);
+  if (data->type->storage_id() != arrow::Type::INTERVAL_MONTH_DAY_NANO) return arrow::Status::OK();
+  const auto* intervals = data->GetValues<arrow::MonthDayNanoIntervalType::c_type>(1);
+  for (int64_t i = 0; i < data->length; ++i) {
+    if (data->IsNull(i) || intervals[i].nanoseconds % 1000 == 0) continue;
     return arrow::Status::Invalid(
-        "An INTERVAL holds microseconds, and would lose data: ", interval->nanoseconds, " ns");
+        "An INTERVAL holds microseconds, and would lose data: ", intervals[i].nanoseconds, " ns");
   }
   return arrow::Status::OK();
 }
