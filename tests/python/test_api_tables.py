@@ -266,6 +266,8 @@ def test_upwells_own_statements_take_named_parameters(db, t):
     assert db.sql("SELECT rows_done FROM upwell.jobs ORDER BY job_id DESC").fetchone() == (1,)
     with pytest.raises(upwell.InvalidStatementError, match=r"\$again has no value"):
         db.sql(refresh, {"id": 2})
+    with pytest.raises(upwell.InvalidStatementError, match="force"):
+        db.sql(refresh, {"again": True, "id": 2, "force": True})
 
 
 def test_a_job_can_be_waited_for_and_found_again(db, t):

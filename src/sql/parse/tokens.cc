@@ -190,18 +190,16 @@ NameParts Tokens::Name() {
 }
 
 const Value* Tokens::AcceptParameter() {
-  if (!parameters_.names.empty() && Accept({"$"})) {
-    std::string name = Identifier();
-    auto found = std::ranges::find_if(
-        parameters_.names, [&](const std::string& given) { return SameName(given, name); });
-    if (found == parameters_.names.end()) Refuse("The parameter $", name, " has no value.");
-    return &parameters_.values.at(found - parameters_.names.begin());
-  }
+  const std::vector<std::string>& names = parameters_.names;
   size_t number = Peek({"?"}) ? ++next_parameter_ : ReadParameterNumber(tokens_, next_);
-  if (number == 0) return nullptr;
-  ++next_;
-  if (number > parameters_.values.size()) Refuse("A parameter has no value.");
-  return &parameters_.values[number - 1];
+  if (number == 0 && (names.empty() || !Accept({"$"}))) return nullptr;
+  if (number > 0) ++next_;
+  std::string name = number > 0 ? std::to_string(number) : Identifier();
+  auto is_named = [&](const std::string& given) { return SameName(given, name); };
+  size_t index = names.empty() ? number - 1 : std::ranges::find_if(names, is_named) - names.begin();
+  if (index >= parameters_.values.size()) Refuse("The parameter $", name, " has no value.");
+  taken_.insert(index);
+  return &parameters_.values[index];
 }
 
 std::string Tokens::QuotedText() {

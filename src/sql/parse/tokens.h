@@ -2,6 +2,7 @@
 
 #include <initializer_list>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -50,6 +51,8 @@ class Tokens {
   bool HasOutsideBrackets(Words words) const { return FindOutsideBrackets(words) < tokens_.size(); }
   // How many values `?` and `$1` ask for.
   size_t CountParameters() const;
+  // Whether this reader has consumed the value at that index.
+  bool HasTaken(size_t parameter) const { return taken_.contains(parameter); }
   // If so, no message may quote the statement.
   bool MayHoldPassword() const;
 
@@ -72,7 +75,7 @@ class Tokens {
 
  private:
   size_t FindOutsideBrackets(Words words) const;
-  // Consumes `?` or `$1` if it comes next, and gives its value.
+  // Consumes `?`, `$1` or `$name` if it comes next, and gives its value.
   const Value* AcceptParameter();
 
   const std::string& sql_;
@@ -80,6 +83,7 @@ class Tokens {
   std::vector<Token> tokens_;
   size_t next_ = 0;
   size_t next_parameter_ = 0;
+  std::set<size_t> taken_;
 };
 
 }  // namespace upwell::sql

@@ -35,11 +35,10 @@ OptionMap ReadLastOptions(Tokens& tokens, OptionSpecs specs) {
 // DuckDB refuses values that a query does not use, so those of the options are left out.
 Parameters ParametersOf(const dd::SQLStatement& query, const Tokens& tokens) {
   const Parameters& given = tokens.parameters();
-  if (given.names.empty() && given.values.size() > tokens.CountParameters()) return given;
   Parameters used;
   for (size_t i = 0; i < given.values.size(); ++i) {
     std::string name = given.names.empty() ? std::to_string(i + 1) : given.names[i];
-    if (!query.named_param_map.contains(dd::Identifier(name))) continue;
+    if (tokens.HasTaken(i) && !query.named_param_map.contains(dd::Identifier(name))) continue;
     used.names.push_back(name);
     used.values.push_back(given.values[i]);
   }
