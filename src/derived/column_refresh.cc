@@ -118,7 +118,9 @@ bool ColumnRefresh::Advance(Transaction& transaction, Monitor& monitor,
 }
 
 void ColumnRefresh::StartRetry(Monitor& monitor) {
-  auto end = steady_clock::now() + kRetryDelays.at(retries_++);
+  milliseconds delay = kRetryDelays.at(retries_++);
+  paused_at_ += delay;
+  auto end = steady_clock::now() + delay;
   while (steady_clock::now() < end) monitor.Pause();
   rows_failed_ -= static_cast<int64_t>(failed_rows_.size());
   choice_ = {.rows = std::exchange(failed_rows_, {}), .retry_failed = true};
