@@ -44,7 +44,8 @@ auto AboutFile(const char* verb, const std::string& file, const Work& work) {
   } catch (const Error& error) {
     std::string cause = ExplainCsvError(error.what());
     ThrowError(error.kind(),
-               Concat("Cannot ", verb, " ", file, ". ", cause.substr(0, cause.find("\n\nLINE "))));
+               Concat("Cannot ", verb, " ", file, ". ", cause.substr(0, cause.find("\n\nLINE "))),
+               error.sqlstate());
   }
 }
 
