@@ -29,6 +29,8 @@ inline constexpr std::string_view kInvalidAuthorization = "28000";
 inline constexpr std::string_view kInvalidPassword = "28P01";
 inline constexpr std::string_view kUndefinedCursor = "34000";
 inline constexpr std::string_view kExternalRoutineFailed = "38000";
+// A job failed for want of something that another process may have, such as a function's imports.
+inline constexpr std::string_view kCouldNotLoad = "39000";
 inline constexpr std::string_view kUndefinedSavepoint = "3B001";
 inline constexpr std::string_view kSerializationFailure = "40001";
 inline constexpr std::string_view kCompletionUnknown = "40003";

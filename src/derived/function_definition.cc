@@ -1,6 +1,7 @@
 #include "derived/function_definition.h"
 
 #include "base/text.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell {
 
@@ -28,7 +29,7 @@ bool IsTrusted(Store& store, const std::string& fingerprint) {
 
 bool IsFailureToLoad(const std::exception& error) {
   const auto* known = dynamic_cast<const Error*>(&error);
-  return known != nullptr && known->sqlstate() == kCouldNotLoad;
+  return known != nullptr && known->sqlstate() == sqlstate::kCouldNotLoad;
 }
 
 std::vector<FunctionUse> ColumnsCalling(Transaction& transaction, const Object& function) {

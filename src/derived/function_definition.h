@@ -35,9 +35,6 @@ std::vector<ObjectPtr> FunctionsCalledBy(const Computation& computation);
 // Whether this process may run the function when nobody has asked for it.
 bool IsTrusted(Store& store, const std::string& fingerprint);
 
-// The SQLSTATE of a JobFailedError for want of something that another process may have, such as a
-// function's imports or model.
-inline constexpr std::string_view kCouldNotLoad = "39000";
 bool IsFailureToLoad(const std::exception& error);
 
 struct FunctionUse {

@@ -9,6 +9,7 @@
 #include "base/row_search.h"
 #include "base/text.h"
 #include "storage/arrow_status.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell {
 namespace {
@@ -112,7 +113,7 @@ class WorkerPool::Lease {
         function_.max_workers > 0 ? function_.max_workers : pool_.store_.threads().limit();
     // Whoever was waiting while a load failed shares that failure, and does not pay for another.
     if (failed_loads_.value_or(usage_->failed_loads) != usage_->failed_loads)
-      throw JobFailedError(usage_->load_error, kCouldNotLoad);
+      throw JobFailedError(usage_->load_error, sqlstate::kCouldNotLoad);
     failed_loads_ = usage_->failed_loads;
     if (usage_->busy_workers >= limit) return false;
     ++usage_->busy_workers;
@@ -167,7 +168,7 @@ void WorkerPool::FailToLoad(const FunctionSpec& function, const std::string& rea
   ++usage.failed_loads;
   usage.load_error = Concat("Function ", function.name, " could not be loaded by ",
                             command_.front(), ". No row is to blame.\n", reason);
-  throw JobFailedError(usage.load_error, kCouldNotLoad);
+  throw JobFailedError(usage.load_error, sqlstate::kCouldNotLoad);
 }
 
 std::unique_ptr<Worker> WorkerPool::Load(const WorkerCall& call) {

@@ -4,6 +4,7 @@
 #include "catalog/access.h"
 #include "derived/function_definition.h"
 #include "derived/outputs.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell {
 namespace {
@@ -105,7 +106,8 @@ void Runner::RunInputs(const JobRecord& job, const JobRequest& request, Monitor&
     if (!input_job) continue;
     JobRecord ended = Run(*input_job, monitor, listener).job;
     // Failed rows pass their failure on. Any other fault leaves nothing to compute from.
-    if (ended.rows_failed == 0) RequireSuccess(ended, ended.failed_to_load ? kCouldNotLoad : "");
+    if (ended.rows_failed == 0)
+      RequireSuccess(ended, ended.failed_to_load ? sqlstate::kCouldNotLoad : "");
     if (listener) listener(job.job_id());
   }
 }

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "derived/function_definition.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell {
 namespace {
@@ -31,7 +32,7 @@ void FailToUseRay(const std::string& reason) {
   throw JobFailedError(Concat("The setting executor is 'ray', but Ray could not be used. No row is "
                               "to blame.\n",
                               reason),
-                       kCouldNotLoad);
+                       sqlstate::kCouldNotLoad);
 }
 
 RayDriver::RayDriver(const Options& options)

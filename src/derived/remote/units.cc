@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "derived/cell_computer.h"
 #include "derived/function_definition.h"
+#include "upwell/sqlstate.h"
 
 namespace upwell {
 namespace {
@@ -51,7 +52,7 @@ std::string_view WithoutRelease(std::string_view bytes) {
   if (theirs != kRelease || theirs.size() == bytes.size()) {
     throw JobFailedError(Concat("Upwell ", kRelease, " cannot work with Upwell ",
                                 theirs.substr(0, 20), ". Install the same release on every node."),
-                         kCouldNotLoad);
+                         sqlstate::kCouldNotLoad);
   }
   return bytes.substr(theirs.size() + 1);
 }
