@@ -1,5 +1,6 @@
 #include "table/fold.h"
 
+#include <algorithm>
 #include <bit>
 #include <set>
 
@@ -14,6 +15,16 @@ constexpr uint64_t kFoldableFragmentRows = 32 << 10;
 constexpr size_t kCrowdedOverlays = 64;
 
 int TierOf(uint64_t rows) { return (static_cast<int>(std::bit_width(rows)) - 1) / 3; }
+
+// Whether any of the positions is in none of the layers, which may be left merged into one.
+bool ShowsThrough(const Bitmap& positions, std::vector<Bitmap>& layers) {
+  if (positions.empty()) return false;
+  // One position usually settles it, and spares a pass over them all.
+  auto hides_first = [&](const Bitmap& layer) { return layer.Contains(positions.Min()); };
+  if (std::ranges::none_of(layers, hides_first)) return true;
+  for (; layers.size() > 1; layers.pop_back()) layers.front() |= layers.back();
+  return !(positions - layers.front()).empty();
+}
 
 class Folder {
  public:
@@ -46,13 +57,13 @@ class Folder {
   }
 
   void DropHiddenOverlays(Fragment& fragment) const {
-    std::map<FieldId, Bitmap> covered;
+    std::map<FieldId, std::vector<Bitmap>> above;
     for (size_t i = fragment.overlays.size(); i-- > 0;) {
       const Overlay& overlay = fragment.overlays[i];
       bool shows = false;
       for (FieldId field : LiveFields(overlay, draft_.schema())) {
-        shows |= !(overlay.positions - covered[field]).empty();
-        covered[field] |= overlay.positions;
+        shows = shows || ShowsThrough(overlay.positions, above[field]);
+        above[field].push_back(overlay.positions);
       }
       if (!shows) fragment.overlays.erase(fragment.overlays.begin() + static_cast<ptrdiff_t>(i));
     }
