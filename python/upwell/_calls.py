@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ._arguments import to_values
 from ._function import Function
-from ._returns import to_array
+from ._returns import detach, takes_mutable_values, to_array
 
 # A traceback is stored for every failed row.
 _MAX_TRACEBACK_CHARACTERS = 8000
@@ -22,6 +22,10 @@ class Outcome(NamedTuple):
     # The traceback of each row that failed, by its position.
     failures: dict[int, str]
 
+    def detached(self) -> Outcome:
+        """Give one that outlasts the next call, which may write to the same memory."""
+        return Outcome(detach(self.values), self.failures)
+
 
 class Caller:
     """A loaded function. An ImportError is no row's fault, and is the one that passes through."""
@@ -31,6 +35,10 @@ class Caller:
         self._batch_size = function._batch_size
         self._concurrency = function._concurrency
         self._result_type = result_type
+        self._detaches = takes_mutable_values(result_type)
+        if not self._signature.is_batched or any(p.is_list for p in self._signature.parameters):
+            # pyarrow imports pandas at its first list, which must not count against a time limit.
+            pa.array([0])
         if self._signature.is_async:
             # Slow to import.
             import asyncio
@@ -55,10 +63,11 @@ class Caller:
         if self._signature.is_async:
             self._loop.run(self._await_rows(rows, results, failures))
         else:
-            call = self._call
+            call, detaches = self._call, self._detaches
             for position, arguments in rows:
                 try:
-                    results[position] = call(*arguments)
+                    result = call(*arguments)
+                    results[position] = detach(result) if detaches else result
                 except BaseException as error:
                     failures[position] = _blame_row(error)
         converted = self._convert(results)
@@ -72,7 +81,8 @@ class Caller:
         async def take_rows() -> None:
             for position, arguments in rows:
                 try:
-                    results[position] = await self._call(*arguments)
+                    result = await self._call(*arguments)
+                    results[position] = detach(result) if self._detaches else result
                 except BaseException as error:
                     failures[position] = _blame_row(error)
 
@@ -111,7 +121,7 @@ class Caller:
             failure = _blame_row(error)
         if batch.num_rows <= 1:
             return self._failed(failure, batch.num_rows)
-        return _join([self._call_batch(half) for half in _halves(batch)])
+        return _join([self._call_batch(half).detached() for half in _halves(batch)])
 
     async def _await_batches(self, whole: pa.RecordBatch) -> Outcome:
         import asyncio
@@ -121,7 +131,8 @@ class Caller:
         async def call_batch(batch: pa.RecordBatch) -> Outcome:
             try:
                 async with in_flight:
-                    return self._accept(await self._call(*self._arrays_of(batch)), batch.num_rows)
+                    returned = await self._call(*self._arrays_of(batch))
+                    return self._accept(returned, batch.num_rows).detached()
             except BaseException as error:
                 failure = _blame_row(error)
             if batch.num_rows <= 1:

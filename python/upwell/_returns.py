@@ -6,6 +6,7 @@ must be of the declared kind, and fit. Only a float is rounded, to FLOAT.
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import itertools
 import sys
@@ -45,6 +46,35 @@ _PYTHON_KINDS: dict[type, str] = {
     timedelta: "duration",
     pa.MonthDayNano: "duration",
 }
+_IMMUTABLE = frozenset(_PYTHON_KINDS) - {bytearray, memoryview}
+
+
+def takes_mutable_values(target: pa.DataType) -> bool:
+    return _kind_of(target) in ("list", "struct", "map", "binary")
+
+
+def detach(value: Any) -> Any:
+    """Copy what a function could change after returning it, such as a buffer that it reuses."""
+    cls = type(value)
+    if cls in _IMMUTABLE or _is_wrapper(cls):
+        return value
+    if isinstance(value, list | tuple) and _IMMUTABLE.issuperset(map(type, value)):
+        return value if isinstance(value, tuple) else list(value)
+    if cls in (list, tuple):
+        return cls(map(detach, value))
+    if isinstance(value, Mapping):
+        return {key: detach(item) for key, item in value.items()}
+    if isinstance(value, bytearray | memoryview):
+        return bytes(value)
+    if isinstance(value, pa.Array):  # It may wrap NumPy's memory.
+        return pa.concat_arrays([value])
+    if (
+        isinstance(value, list | tuple)
+        or hasattr(cls, "__array__")
+        or dataclasses.is_dataclass(cls)
+    ):
+        return copy.deepcopy(value)
+    return value
 
 
 def to_array(returned: Any, target: pa.DataType) -> pa.Array:

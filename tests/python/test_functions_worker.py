@@ -57,6 +57,54 @@ def call(function, result_type, *columns):
     return outcome.values.to_pylist(), failures
 
 
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(
+    ("kept", "wrap", "result_type", "expected"),
+    [
+        (np.zeros(2), lambda v: v, VECTOR, lambda x: [x, 0]),
+        (np.zeros(2, "f4"), pa.array, VECTOR, lambda x: [x, 0]),
+        ([0, 0], lambda v: v, VECTOR, lambda x: [x, 0]),
+        ([0, 0], lambda v: [v], pa.list_(VECTOR), lambda x: [[x, 0]]),
+        ([0, 0], lambda v: {"a": v}, pa.struct([("a", VECTOR)]), lambda x: {"a": [x, 0]}),
+        (
+            [0, 0],
+            lambda v: PairClass(v, None),
+            pa.struct([("a", VECTOR), ("b", TEXT)]),
+            lambda x: {"a": [x, 0], "b": None},
+        ),
+        ({}, lambda v: v, pa.map_(INT, INT), lambda x: [(0, x)]),
+        (bytearray(1), lambda v: v, pa.large_binary(), lambda x: bytes([x])),
+    ],
+)
+def test_a_function_may_reuse_what_it_returns(kept, wrap, result_type, expected, is_async):
+    def fill(x: int):
+        kept[0] = x
+        return wrap(kept)
+
+    async def fill_later(x: int):
+        return fill(x)
+
+    function = upwell.function(fill_later if is_async else fill, returns="VARCHAR")
+    assert call(function, result_type, [1, 2, 3]) == ([expected(x) for x in (1, 2, 3)], {})
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_the_parts_of_a_batch_may_reuse_one_buffer(is_async):
+    kept = np.zeros(4, "i8")
+
+    def fill(xs):
+        if 4 in xs.to_pylist():
+            raise ValueError("four")
+        kept[: len(xs)] = xs
+        return kept[: len(xs)]
+
+    async def fill_later(xs):
+        return fill(xs)
+
+    function = upwell.function(fill_later if is_async else fill, batched=True, returns="BIGINT")
+    assert call(function, INT, [1, 2, 3, 4]) == ([1, 2, 3, None], {3: "ValueError: four"})
+
+
 @pytest.mark.parametrize(
     ("result_type", "returned", "stored"),
     [
@@ -281,6 +329,16 @@ def start(function, result_type=INT):
     worker = Worker(describe(function, "f").code, result_type)
     assert worker.receive() == (b"R", b"")
     return worker
+
+
+def test_the_first_call_imports_nothing():
+    def modules(x: int) -> int:
+        return len(sys.modules)
+
+    worker = start(modules)
+    assert worker.call(batch_of([1])) == worker.call(batch_of([1]))
+    worker.socket.close()
+    assert worker.exit_code() == 0
 
 
 def test_tracebacks_are_sent_only_when_rows_failed_and_the_end_of_input_ends_the_worker():
