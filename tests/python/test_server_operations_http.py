@@ -182,13 +182,12 @@ def test_a_request_past_a_limit_is_refused_without_waiting_for_the_rest(
 def test_connections_past_the_limit_are_told_so(tmp_path):
     flags = ["--http-max-connections", 3, "--http-timeout-seconds", 3600]
     with Server(tmp_path / "db", *flags) as server, contextlib.ExitStack() as idle:
-        for _ in range(2):
-            idle.enter_context(socket.create_connection(("127.0.0.1", server.http_port)))
+        address = ("127.0.0.1", server.http_port)
+        clients = [idle.enter_context(socket.create_connection(address)) for _ in range(2)]
         assert server.request("/healthz").status == 200
-        more = [socket.create_connection(("127.0.0.1", server.http_port)) for _ in range(2)]
-        for client in more:
-            idle.enter_context(client)
-        refused = select.select(more, [], [], 30)[0][0].makefile().read()
+        clients += [idle.enter_context(socket.create_connection(address)) for _ in range(2)]
+        # Each is counted by a thread of its own, so any of them may be the one too many.
+        refused = select.select(clients, [], [], 30)[0][0].makefile().read()
         assert refused.startswith("HTTP/1.1 503 ")
         assert "--http-max-connections" in refused
         idle.close()
