@@ -107,12 +107,23 @@ Listing Errors(Transaction& transaction, const Access& access) {
   for (const ObjectPtr& table : access.Visible(transaction.objects().WithRows())) {
     if (table->column_options.empty()) continue;
     SnapshotPtr snapshot = transaction.Table(table->id);
-    std::map<FieldId, RowIdSet> failed = store.reader().FailedRows(*snapshot);
-    for (const RowError& error :
+    std::map<std::pair<FieldId, RowId>, RowError> recorded;
+    for (RowError& error :
          store.catalog().Use([&](auto& sql) { return ReadRowErrors(sql, table->id); })) {
-      if (!failed[error.field].Contains(error.row)) continue;
-      out.Add(table->name.ToString(), snapshot->schema->Get(error.field).name, Number(error.job),
-              error.row, error.message);
+      std::pair cell(error.field, error.row);
+      recorded[cell] = std::move(error);
+    }
+    for (const auto& [field, rows] : store.reader().FailedRows(*snapshot)) {
+      for (RowId row : rows.Values()) {
+        // RESTORE can bring back a failed cell whose record VACUUM has removed.
+        std::optional<int64_t> job;
+        std::string message = "VACUUM removed the message. A refresh with retry_failed gives it.";
+        if (auto error = recorded.find({field, row}); error != recorded.end()) {
+          job = Number(error->second.job);
+          message = std::move(error->second.message);
+        }
+        out.Add(table->name.ToString(), snapshot->schema->Get(field).name, job, row, message);
+      }
     }
   }
   return out;
