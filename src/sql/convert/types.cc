@@ -126,7 +126,8 @@ TypePtr StorageTypeOf(const dd::LogicalType& type) {
 }
 
 Field MakeField(dd::ClientContext& context, const std::string& name, const dd::LogicalType& type) {
-  RequireWithin(kMaxNameBytes, name.size(), "the bytes of a name");
+  RequireWithin(kMaxNameBytes, name.size(),
+                "the bytes of a name (AS gives an expression a shorter one)");
   RequireWithin(kMaxTypeDepth, DepthOf(type), "the nesting of a type");
   if (Lower(name).starts_with("__upwell_")) Refuse("Column names may not start with __upwell_.");
   dd::LogicalType plain = dd::TypeVisitor::VisitReplace(type, [](const dd::LogicalType& part) {

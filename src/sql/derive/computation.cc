@@ -6,6 +6,7 @@
 #include "sql/derive/lookups.h"
 #include "sql/engine.h"
 #include "sql/errors.h"
+#include "sql/plan/volatility.h"
 #include "sql/plan/walk.h"
 
 namespace upwell::sql {
@@ -29,6 +30,9 @@ class RowBinder : public dd::ExpressionBinder {
  public:
   using dd::ExpressionBinder::ExpressionBinder;
 
+  // By position. Binding may fold one away, as in typeof(x), and then needs it again next time.
+  const std::set<size_t>& named_columns() const { return named_columns_; }
+
  protected:
   std::string UnsupportedAggregateMessage() override { RefuseNotRowLocal(); }
   std::string UnsupportedUnnestMessage() override { RefuseNotRowLocal(); }
@@ -37,8 +41,14 @@ class RowBinder : public dd::ExpressionBinder {
     dd::ExpressionClass kind = expression->GetExpressionClass();
     if (kind == dd::ExpressionClass::WINDOW || kind == dd::ExpressionClass::SUBQUERY)
       RefuseNotRowLocal();
-    return dd::ExpressionBinder::BindExpression(expression, depth, is_root);
+    dd::BindResult result = dd::ExpressionBinder::BindExpression(expression, depth, is_root);
+    if (const auto* column = dynamic_cast<dd::BoundColumnRefExpression*>(result.expression.get()))
+      named_columns_.insert(column->Binding().column_index);
+    return result;
   }
+
+ private:
+  std::set<size_t> named_columns_;
 };
 
 // `columns` are the names that the expression may use. Needs a DuckDB transaction.
@@ -59,26 +69,31 @@ BoundComputation Bind(Client& client, const Schema& schema, const Computation& c
   Lookups lookups;
   lookups.Watch(client, *binder);
   auto parsed = dd::Parser(context).ParseSingleExpression(computation.expression);
-  BoundComputation bound{RowBinder(*binder, context).Bind(parsed), {}, {}, lookups.objects};
+  RowBinder row_binder(*binder, context);
+  BoundComputation bound{row_binder.Bind(parsed), {}, {}, lookups.objects};
   if (!lookups.temporary.empty())
     Refuse("A computed column cannot use the temporary ", lookups.temporary, ".");
-  if (bound.expression->IsVolatile() || !bound.expression->IsConsistent() ||
-      lookups.ReadsSession() || lookups.functions.contains("cell_state")) {
+  if (!VolatileCallIn(*bound.expression).empty() || lookups.ReadsSession() ||
+      lookups.functions.contains("cell_state")) {
     Refuse("A computed column must be deterministic, and ", computation.expression,
            " can give another value for the same row.");
   }
 
+  auto input_for = [&](size_t position) {
+    size_t index = std::ranges::find(bound.inputs, columns[position].id, &NamedField::id) -
+                   bound.inputs.begin();
+    if (index == bound.inputs.size()) {
+      bound.inputs.push_back(columns[position]);
+      bound.input_types.push_back(types[position]);
+    }
+    return index;
+  };
   ForEachColumnRef(
-      bound.expression, [&](dd::BoundColumnRefExpression& reference, ExpressionPtr& slot) {
-        const NamedField& column = columns[reference.Binding().column_index];
-        size_t index =
-            std::ranges::find(bound.inputs, column.id, &NamedField::id) - bound.inputs.begin();
-        if (index == bound.inputs.size()) {
-          bound.inputs.push_back(column);
-          bound.input_types.push_back(reference.GetReturnType());
-        }
+      bound.expression, [&](dd::BoundColumnRefExpression& column, ExpressionPtr& slot) {
+        size_t index = input_for(column.Binding().column_index);
         slot = dd::make_uniq<dd::BoundReferenceExpression>(bound.input_types[index], index);
       });
+  std::ranges::for_each(row_binder.named_columns(), input_for);
   return bound;
 }
 

@@ -7,6 +7,7 @@
 #include "sql/errors.h"
 #include "sql/incremental/view_refresh.h"
 #include "sql/plan/rules.h"
+#include "sql/plan/volatility.h"
 #include "sql/plan/walk.h"
 #include "sql/scan/functions.h"
 #include "sql/scan/table_scan.h"
@@ -77,14 +78,8 @@ BoundView BindView(Client& client, const std::string& query, const SqlContext& s
       if (op.type == dd::LogicalOperatorType::LOGICAL_SAMPLE)
         definition.volatility = "a random SAMPLE";
       ForEachExpression(op, [&](const ExpressionPtr& expression) {
-        ForEachCall(*expression, [&](const dd::BoundFunctionExpression& call) {
-          const std::string& name = Text(call.Function().GetName());
-          // DuckDB calls error() volatile only to keep it from being folded.
-          if (call.Function().GetStability() == dd::FunctionStability::CONSISTENT ||
-              name == "error")
-            return;
-          definition.volatility = name + "(), which is volatile";
-        });
+        if (std::string call = VolatileCallIn(*expression); !call.empty())
+          definition.volatility = call + "(), which is volatile";
       });
       if (op.type != dd::LogicalOperatorType::LOGICAL_GET) return;
       const auto& get = op.Cast<dd::LogicalGet>();

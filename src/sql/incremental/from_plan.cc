@@ -23,6 +23,8 @@ std::string NameOfConstruct(const dd::LogicalOperator& op) {
       return "an ASOF join";
     case Op::LOGICAL_POSITIONAL_JOIN:
       return "a POSITIONAL join";
+    case Op::LOGICAL_CHUNK_GET:
+      return "DESCRIBE or SHOW";
     default:
       return dd::LogicalOperatorToString(op.type);
   }
