@@ -44,7 +44,7 @@ def _overheads(results: Results) -> list[str]:
         baseline = workload.baseline
         if not baseline or "upwell" not in row:
             continue
-        if other := results.get(baseline.workload, {}).get(baseline.engine):
+        if other := results.get(baseline.workload, {}).get("upwell"):
             ours, theirs = row["upwell"].repeated, other.repeated
             verdict = "met" if ours <= theirs * baseline.factor else "missed"
             figures = [format_number(ours), format_number(theirs), f"{ours / theirs:.3f}x"]

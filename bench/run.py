@@ -21,7 +21,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
@@ -116,17 +116,19 @@ def _runner(arguments: argparse.Namespace, data: Data, engine: str) -> Iterator[
         yield Runner(ENTRANTS[engine], data, dict(arguments.set), Path(scratch))
 
 
-def _measure(runner: Runner, engine: str, results: Results, faults: list[str]) -> None:
-    for name in results:
+def _measure(runners: dict[str, Runner], name: str, faults: list[str]) -> dict[str, Measurement]:
+    row = {}
+    for engine, runner in runners.items():
         if not WORKLOADS[name].runs_on(ENTRANTS[engine]):
             continue
         try:
-            results[name][engine] = measurement = runner.measure(WORKLOADS[name])
+            row[engine] = measurement = runner.measure(WORKLOADS[name])
         except TaskError as error:
             faults.append(f"{name} on {engine} {error}")
             continue
         median, runs = format_number(measurement.repeated), len(measurement.milliseconds)
         print(f"{engine:16}{name:20}{median:>8} ms  runs: {runs}", file=sys.stderr)
+    return row
 
 
 def _check(runner: Runner, name: str, faults: list[str]) -> list[Figure]:
@@ -164,9 +166,16 @@ def main() -> int:
     }
 
     faults: list[str] = []
-    for engine in arguments.engines:
-        with _runner(arguments, data, engine) as runner:
-            _measure(runner, engine, results, faults)
+    # The machine's speed drifts, so the engines do each workload one after another. Taking one
+    # table at a time lets all their copies of it stay in the page cache.
+    for table in dict.fromkeys(WORKLOADS[name].table for name in results):
+        with ExitStack() as opened:
+            runners = {
+                e: opened.enter_context(_runner(arguments, data, e)) for e in arguments.engines
+            }
+            for name, row in results.items():
+                if WORKLOADS[name].table == table:
+                    row.update(_measure(runners, name, faults))
     with _runner(arguments, data, "upwell") as runner:
         checked = {name: _check(runner, name, faults) for name in arguments.checks}
         swept = [sweep(runner, CASES[n], arguments.yardstick, faults) for n in arguments.sweep]

@@ -140,7 +140,7 @@ class Runner:
             "output": output,
             **action,
         }
-        python = sys.executable if self._entrant.role in ("subject", "baseline") else peers_python()
+        python = sys.executable if self._entrant.role == "subject" else peers_python()
         command = [python, HERE / "worker.py", json.dumps(task, default=str)]
         failure = _run_capped(command, folder, cap_seconds)
         yield from map(json.loads, output.read_text().splitlines())

@@ -8,15 +8,7 @@ from itertools import count
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from data import (
-    CUSTOMERS,
-    EMBEDDING_SIZE,
-    Data,
-    Ids,
-    make_customers,
-    make_keyed_orders,
-    make_orders,
-)
+from data import CUSTOMERS, Data, Ids, make_customers, make_keyed_orders, make_orders
 from engines.base import Engine, Query, Rows
 
 TOTAL = "quantity * price"
@@ -173,20 +165,6 @@ def backfill_function(engine: Engine, data: Data) -> Iterator[Run]:
         column = f"total{number}"
         fill = partial(engine.add_function_column, "orders", column)
         yield Run(fill, _sums(engine, "orders", column, f"{column} * (id % 1009)"))
-
-
-def embed(engine: Engine, data: Data) -> Iterator[Run]:
-    import model  # Only here, since the peers' environment lacks what it needs.
-
-    texts = model.make_texts(max(data.orders_rows // 5000, 1))
-    engine.load_arrow("warm_up", texts.slice(0, 4 * model.BATCH_ROWS))
-    engine.add_embedding_column("warm_up", "embedding")
-    engine.load_arrow("texts", texts)
-    for number in count():
-        column = f"embedding{number}"
-        element = f"{column}[id % {EMBEDDING_SIZE} + 1]::DOUBLE"
-        fill = partial(engine.add_embedding_column, "texts", column)
-        yield Run(fill, _sums(engine, "texts", f"abs({element})", f"{element} * (id % 1009)"))
 
 
 def _refresh_column(engine: Engine, change: Callable[[int], object]) -> Iterator[Run]:

@@ -14,11 +14,10 @@ from tpch.passes import passes
 
 @dataclass(frozen=True)
 class Baseline:
-    """Another measurement, whose time Upwell's should exceed by no more than a factor."""
+    """Another workload, whose time this one's should exceed by no more than a factor."""
 
     title: str
     workload: str
-    engine: str
     factor: float
 
 
@@ -72,19 +71,8 @@ WORKLOADS = {
             runs.backfill_function,
             2,
             4,
-            baseline=Baseline("The SQL expression", "backfill", "upwell", 2),
+            baseline=Baseline("The SQL expression", "backfill", 2),
             only=("upwell", "lancedb"),
-        ),
-        Workload(
-            "embed",
-            "Embed texts with MiniLM",
-            runs.embed,
-            None,
-            6,
-            table=None,
-            min_runs=6,
-            baseline=Baseline("A bare loop", "embed", "loop", 1.05),
-            only=("upwell", "loop"),
         ),
         Workload(
             "refresh_column", "Refresh a column after 1,000 updates", runs.refresh_column, 8, 6

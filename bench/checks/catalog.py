@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from runner import Runner
 from runs import VIEWS
 
-from checks import age, crossover, scheduler, size
+from checks import age, crossover, embedding, scheduler, size
 from checks.figure import Figure
 
 
@@ -28,6 +28,10 @@ CHECKS = {
     "age": Check("Age (before and after many single-row commits)", _in_worker(age.age)),
     "freshness": Check("Freshness (median, by the scheduler)", _in_worker(scheduler.freshness)),
     "idle": Check("An idle scheduler", _in_worker(scheduler.idle, table=None)),
+    "embedding": Check(
+        "A real model (a refresh by MiniLM over a bare loop, in turns)",
+        _in_worker(embedding.embedding, table=None),
+    ),
     **{
         f"crossover_{kind}": Check(
             f"Crossover of the {kind} view (auto over each kind of full refresh)",

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 class Entrant:
     name: str
     title: str
-    # The subject and a baseline run in this Python, and the others in the peers' own.
-    role: Literal["subject", "baseline", "peer", "yardstick"]
+    # The subject runs in this Python, and the others in the peers' own.
+    role: Literal["subject", "peer", "yardstick"]
     module: str
     class_name: str
     # A second form of an engine runs only the workloads that the form can help.
@@ -49,6 +49,5 @@ ENTRANTS = {
         ),
         Entrant("delta", "delta-rs", "peer", "delta_engine", "Delta"),
         Entrant("duckdb", "DuckDB file", "yardstick", "duckdb_engines", "DuckDBFile"),
-        Entrant("loop", "Bare loop", "baseline", "bare_loop", "BareLoop", ("embed",)),
     ]
 }

@@ -80,10 +80,6 @@ class Engine(ABC):
         """Fills a new column with quantity * price, by a Python function over Arrow batches."""
         raise NotImplementedError
 
-    def add_embedding_column(self, table: str, column: str) -> None:
-        """Fills a new column with the embedding of `body`. The model stays loaded."""
-        raise NotImplementedError
-
     def tune(self, table: str) -> None:  # noqa: B027 - most engines need nothing
         """Gives a loaded table its best form. This is not timed."""
 

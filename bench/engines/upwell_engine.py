@@ -37,12 +37,6 @@ class Upwell(SqlEngine):
         self._db.create_function(line_total)
         self.add_computed_column(table, column, "line_total(quantity, price)")
 
-    def add_embedding_column(self, table: str, column: str) -> None:
-        import model  # Only here, so that it adds nothing to other workloads' memory.
-
-        self._db.create_function(model.embed)
-        self.add_computed_column(table, column, "embed(body)")
-
     def refresh_column(self, table: str, column: str, expression: str) -> None:
         self.execute(f"REFRESH COLUMN {column} ON {table}")
 
