@@ -11,6 +11,7 @@
 #include "sql/derive/evaluator.h"
 #include "sql/errors.h"
 #include "sql/plan/rules.h"
+#include "sql/plan/volatility.h"
 #include "sql/s3_files.h"
 #include "sql/scan/functions.h"
 #include "sql/session.h"
@@ -106,6 +107,7 @@ void Engine::StartDuckDb(dd::DBConfig& config) {
   RegisterTableFunctions(instance);
   RegisterCurrentUser(instance);
   RegisterS3Files(instance, store_->storage());
+  MarkVolatileBuiltIns(instance);
   GuardFunctions(instance);
   DatabaseState state = std::exchange(followed_, {.setting_values = followed_.setting_values});
   Follow(state);

@@ -73,8 +73,8 @@ BoundComputation Bind(Client& client, const Schema& schema, const Computation& c
   BoundComputation bound{row_binder.Bind(parsed), {}, {}, lookups.objects};
   if (!lookups.temporary.empty())
     Refuse("A computed column cannot use the temporary ", lookups.temporary, ".");
-  if (!VolatileCallIn(*bound.expression).empty() || lookups.ReadsSession() ||
-      lookups.functions.contains("cell_state")) {
+  if (!VolatileCallIn(*bound.expression).empty() || !lookups.volatile_function.empty() ||
+      lookups.ReadsSession() || lookups.functions.contains("cell_state")) {
     Refuse("A computed column must be deterministic, and ", computation.expression,
            " can give another value for the same row.");
   }

@@ -71,16 +71,18 @@ BoundView BindView(Client& client, const std::string& query, const SqlContext& s
     if (lookups.functions.contains("getvariable"))
       Refuse("A materialized view cannot read a session's variables.");
     if (bound.plan->HasSideEffects()) Refuse("A materialized view's query cannot write.");
+    auto note_volatile = [&](const std::string& function) {
+      if (!function.empty()) definition.volatility = function + "(), which is volatile";
+    };
+    note_volatile(lookups.volatile_function);
     if (lookups.ReadsSession()) definition.volatility = "a function of the current time or session";
     for (const ObjectPtr& object : lookups.objects) definition.uses.push_back(object->id);
     std::string outside;
     ForEachOperator(*bound.plan, [&](dd::LogicalOperator& op) {
       if (op.type == dd::LogicalOperatorType::LOGICAL_SAMPLE)
         definition.volatility = "a random SAMPLE";
-      ForEachExpression(op, [&](const ExpressionPtr& expression) {
-        if (std::string call = VolatileCallIn(*expression); !call.empty())
-          definition.volatility = call + "(), which is volatile";
-      });
+      ForEachExpression(op,
+                        [&](const ExpressionPtr& held) { note_volatile(VolatileCallIn(*held)); });
       if (op.type != dd::LogicalOperatorType::LOGICAL_GET) return;
       const auto& get = op.Cast<dd::LogicalGet>();
       const TableScan* scan = TableScan::Of(get);

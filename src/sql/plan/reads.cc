@@ -3,7 +3,6 @@
 #include <arrow/array.h>
 
 #include "sql/convert/column_view.h"
-#include "sql/plan/volatility.h"
 #include "sql/plan/walk.h"
 #include "sql/scan/table_scan.h"
 
@@ -53,8 +52,8 @@ class Read {
  private:
   // The expression over this read's own columns, or null if it depends on anything else.
   ExpressionPtr Localize(const dd::Expression& expression) {
-    bool is_local = expression.IsConsistent() && VolatileCallIn(expression).empty() &&
-                    !expression.HasParameter();
+    bool is_local =
+        expression.IsConsistent() && !expression.IsVolatile() && !expression.HasParameter();
     ExpressionPtr local = expression.Copy();
     ForEachColumnRef(local, [&](dd::BoundColumnRefExpression& column, ExpressionPtr& slot) {
       is_local &= column.Binding().table_index == get_->table_index &&

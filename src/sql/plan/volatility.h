@@ -1,23 +1,20 @@
 #pragma once
 
+// Which functions can give another value for the same arguments.
+
 #include <string>
 
-#include "sql/plan/walk.h"
+#include "sql/duckdb.h"
 
 namespace upwell::sql {
 
-// The name of a function that makes the expression give other values for the same row, if any does.
-inline std::string VolatileCallIn(const dd::Expression& expression) {
-  std::string found;
-  ForEachCall(expression, [&](const dd::BoundFunctionExpression& call) {
-    const std::string& name = Text(call.Function().GetName());
-    bool is_marked = call.Function().GetStability() != dd::FunctionStability::CONSISTENT;
-    // DuckDB marks error() only to keep it from being folded. It fails to mark the age() of one
-    // time, which counts up to today.
-    if ((is_marked && name != "error") || (name == "age" && call.GetChildren().size() == 1))
-      found = name;
-  });
-  return found;
-}
+// DuckDB takes age() of one time for consistent, though it counts up to today.
+void MarkVolatileBuiltIns(dd::DatabaseInstance& database);
+
+// Whether every overload is. Binding may fold such a call to a constant, as in now() - x.
+bool IsVolatileFunction(dd::CatalogEntry& entry);
+
+// The name of one that the bound expression calls, or else empty.
+std::string VolatileCallIn(const dd::Expression& expression);
 
 }  // namespace upwell::sql
