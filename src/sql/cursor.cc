@@ -3,6 +3,7 @@
 #include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
 
+#include "sql/convert/arrow_limits.h"
 #include "sql/errors.h"
 #include "storage/arrow_status.h"
 
@@ -197,6 +198,7 @@ std::shared_ptr<arrow::RecordBatch> Cursor::NextBatch() {
       types_, is_last ? chunk->size() : kBatchRows / 8, ArrowProperties(),
       dd::ArrowTypeExtensionData::GetExtensionTypes(client_->context(), types_));
   while (chunk) {
+    FromDuckDb([&] { RequireArrowCanHold(*chunk); });
     appender.Append(*chunk, 0, chunk->size(), chunk->size());
     bool has_room = appender.RowCount() < kBatchRows && appender.ByteSize() < kBatchBytes;
     chunk = has_room ? Next() : nullptr;

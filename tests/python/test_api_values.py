@@ -27,6 +27,13 @@ def value_of(db, expression, parameters=None):
     ("expression", "expected"),
     [
         ("NULL", None),
+        (f"'{10**45}'::BIGNUM", 10**45),
+        ("'-7'::BIGNUM", -7),
+        (
+            "TIMESTAMP_NS '1960-12-31 23:59:59.999999999'",
+            datetime(1960, 12, 31, 23, 59, 59, 999999),
+        ),
+        ("'-infinity'::TIMESTAMP_NS", datetime.min),
         ("true", True),
         ("-128::INTEGER", -128),
         ("18446744073709551615::UBIGINT", 2**64 - 1),
@@ -133,6 +140,24 @@ def test_a_parameter_comes_back_as_it_went(db, value):
 )
 def test_parameters_from_other_libraries(db, parameter, expected):
     assert repr(value_of(db, "?", [parameter])) == repr(expected)
+
+
+@pytest.mark.parametrize("wrap", ["{}", "[{}]", "{{'a': array_value({})}}", "MAP {{1: {}}}"])
+@pytest.mark.parametrize(
+    ("good", "bad"),
+    [
+        ("to_hours(2000000)", "to_hours(3000000)"),
+        ("1::UHUGEINT", "(2 ** 127)::UHUGEINT"),
+        ("TIMETZ '10:00:00+00'", "TIMETZ '10:00:00+03'"),
+        ("TIME '23:59:59'", "TIME '24:00:00'"),
+    ],
+)
+def test_a_value_that_arrow_cannot_hold_is_refused(db, wrap, good, bad):
+    good, bad = wrap.format(good), wrap.format(bad)
+    db.sql(f"CREATE TABLE t AS FROM (VALUES (1, {good}), (2, {bad}), (3, NULL)) v(id, x)")
+    assert db.sql("SELECT x FROM t WHERE id <> 2").to_arrow()["x"].null_count == 1
+    with pytest.raises(upwell.DataError, match="Arrow cannot hold"):
+        db.sql("SELECT x FROM t").to_arrow()
 
 
 def test_parameters_by_position_and_by_name(db):

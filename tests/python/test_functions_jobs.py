@@ -39,6 +39,16 @@ def errors(db):
     return column(db, "SELECT message FROM upwell.errors ORDER BY row_id")
 
 
+@pytest.mark.parametrize("argument", ["to_hours(x * 1500000)", "[to_hours(x * 1500000)]"])
+def test_an_argument_that_arrow_cannot_hold_fails_its_row(db, argument):
+    t = numbers(db, 3)
+    db.create_function(upwell.function(lambda span: 1, returns="INT"), "f")
+    t.add_columns({"y": f"f({argument})"})
+    t.refresh_column("y")
+    assert (failed(db), t.count_rows("y = 1")) == ([2], 2)
+    assert "Arrow cannot hold" in errors(db)[0]
+
+
 def test_a_failed_row_is_retried_twice_and_then_waits(db, calls, tmp_path):
     def f(x: int) -> int:
         calls.note(x)

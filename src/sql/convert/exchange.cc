@@ -8,6 +8,7 @@
 #include <duckdb/common/type_visitor.hpp>
 
 #include "base/row_search.h"
+#include "sql/convert/arrow_limits.h"
 #include "sql/convert/column_builder.h"
 #include "sql/convert/column_view.h"
 #include "sql/convert/types.h"
@@ -60,11 +61,23 @@ ArrayPtr Exchange::Export(const ArrayPtr& stored) const {
     passed.Reset();
     dd::VectorOperations::Cast(context_, chunk.data[0], passed.data[0], chunk.size());
     passed.SetChildCardinality(chunk.size());
+    RequireArrowCanHold(passed);
     appender.Append(passed, 0, chunk.size(), chunk.size());
   });
   ArrowArray array = appender.Finalize();
   auto schema = arrow::schema({arrow::field("value", arrow_type_)});
   return Unwrap(arrow::ImportRecordBatch(&array, schema))->column(0);
+}
+
+Failures Exchange::FindUnfit(const ArrayPtr& stored) const {
+  Failures failures;
+  if (!HasArrowLimits(passed_type_)) return failures;
+  auto attempt = [&](int64_t first, int64_t count) {
+    return CatchFaultOfRow([&] { Export(stored->Slice(first, count)); });
+  };
+  TryDownToRows(0, stored->length(), attempt,
+                [&](int64_t row, std::string message) { failures[row] = std::move(message); });
+  return failures;
 }
 
 CellResults Exchange::Import(const std::vector<ArrayPtr>& parts) const {

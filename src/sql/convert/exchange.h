@@ -15,6 +15,8 @@ class Exchange {
 
   const TypePtr& arrow_type() const { return arrow_type_; }
   ArrayPtr Export(const ArrayPtr& stored) const;
+  // The values for which that would throw, since Arrow cannot hold them.
+  Failures FindUnfit(const ArrayPtr& stored) const;
   // Adds a failure for each value that the SQL type cannot hold.
   CellResults Import(const std::vector<ArrayPtr>& parts) const;
 

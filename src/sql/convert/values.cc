@@ -1,6 +1,7 @@
 #include "sql/convert/values.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 namespace upwell::sql {
@@ -129,7 +130,9 @@ Value FromValue(dd::ClientContext& context, const dd::Value& value) {
   if (type.IsFloating()) return value.GetValue<double>();
   if (type.IsIntegral() || type.id() == Id::BIGNUM) {
     std::string error;
-    auto small = value.DefaultTryCastAs(Id::BIGINT, &error);
+    // By way of text, since the cast of a large BIGNUM throws even when it is only tried.
+    auto small = (type.IsIntegral() ? value : dd::Value(value.ToString()))
+                     .DefaultTryCastAs(Id::BIGINT, &error);
     return small ? Value(dd::BigIntValue::Get(*small)) : Value(BigInteger{value.ToString()});
   }
   auto micros = [&](Id as) { return value.DefaultCastAs(as).GetValueUnsafe<int64_t>(); };
@@ -148,9 +151,17 @@ Value FromValue(dd::ClientContext& context, const dd::Value& value) {
       return Date{dd::DateValue::Get(value).days};
     case Id::TIME:
       return Time{micros(Id::TIME)};
+    case Id::TIMESTAMP_NS: {
+      // The cast would round, perhaps into the next day.
+      std::chrono::nanoseconds since_epoch(value.GetValueUnsafe<int64_t>());
+      bool is_finite = std::abs(since_epoch.count()) < INT64_MAX;
+      return Timestamp{is_finite
+                           ? std::chrono::floor<std::chrono::microseconds>(since_epoch).count()
+                           : micros(Id::TIMESTAMP),
+                       false};
+    }
     case Id::TIMESTAMP_SEC:
     case Id::TIMESTAMP_MS:
-    case Id::TIMESTAMP_NS:
     case Id::TIMESTAMP:
       return Timestamp{micros(Id::TIMESTAMP), false};
     case Id::TIMESTAMP_TZ:

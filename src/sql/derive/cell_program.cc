@@ -222,6 +222,7 @@ class CellProgram : public CellFunction {
       arguments.push_back(
           guard ? Evaluate(*Case(stage.guard->Copy(), argument->Copy(), std::move(none)), work)
                 : Evaluate(*argument, work));
+      work.failures.merge(stage.call.argument(arguments.size() - 1).FindUnfit(arguments.back()));
     }
     if (!guard && work.failures.empty()) {
       CellResults results = stage.call.Run(arguments, work.rows, work.row_timeout, work.monitor);
