@@ -8,6 +8,7 @@ from __future__ import annotations
 import dis
 import functools
 import hashlib
+import inspect
 import os
 import sys
 import typing
@@ -105,12 +106,18 @@ class _Digester:
         if self._is_imported_by_name(value):
             return "import", [value.__module__, value.__qualname__]
         if isinstance(value, type):
-            return "class", [value.__name__, value.__bases__, *_members_of(value)]
+            return "class", [
+                value.__name__,
+                value.__bases__,
+                *_members_of(value),
+                *_notes_of(value),
+            ]
         if isinstance(value, FunctionType):
             names = sorted(value.__globals__.keys() & _global_names(value.__code__))
             used = [(name, value.__globals__[name]) for name in names]
             defaults = [value.__defaults__, value.__kwdefaults__]
-            return "function", [value.__code__, defaults, value.__closure__, used, vars(value)]
+            state = [defaults, value.__closure__, used, vars(value)]
+            return "function", [value.__name__, value.__code__, *state]
         return "cached", [value.__wrapped__, value.cache_parameters()]
 
     def _is_imported_by_name(self, value: Any) -> bool:
@@ -167,6 +174,14 @@ def _contents_of(cell: CellType) -> list[object]:
 def _members_of(owner: object) -> list[object]:
     members = vars(owner)
     return [(name, members[name]) for name in sorted(members.keys() - _BOOKKEEPING)]
+
+
+def _notes_of(cls: type) -> list[object]:
+    """Give a class's docstring and annotations, which may serve as a prompt or a schema."""
+    doc = vars(cls).get("__doc__")
+    # A dataclass with none is given its signature, which can show addresses.
+    is_made_up = isinstance(doc, str) and doc.startswith(f"{cls.__name__}(")
+    return [None if is_made_up else doc, inspect.get_annotations(cls)]
 
 
 def _parts_of_object(value: Any) -> list[object]:

@@ -148,6 +148,7 @@ WEIGHTS = np.array([1.0, 2.0])
 log = logging.getLogger("scores")
 
 class Mood(enum.Enum):
+    "Be brief"
     CALM = 5
 
 class Span(typing.NamedTuple):
@@ -168,6 +169,8 @@ def adder(amount):
 add = adder(20)
 
 class Base(abc.ABC, typing.Generic[typing.TypeVar("T")]):
+    weight: float
+
     @functools.cached_property
     def bias(self):
         return 0.25
@@ -202,6 +205,9 @@ def fingerprint_of(program):
         ("CALM = 5", "CALM = 6"),
         ("+ 7", "+ 8"),
         ("0.25", "0.5"),
+        ("Be brief", "Be long"),
+        ("weight: float", "weight: int"),
+        ("add = adder(20)", "add = adder(20); add.__name__ = 'plus'"),
         ("start: int", "start: str"),
         ("text: str", "text: str | None"),
         ("batch_size=8", "batch_size=9"),
