@@ -55,9 +55,10 @@ def takes_mutable_values(target: pa.DataType) -> bool:
 
 def detach(value: Any) -> Any:
     """Copy what a function could change after returning it, such as a buffer that it reuses."""
-    cls = type(value)
-    if cls in _IMMUTABLE or _is_wrapper(cls):
+    if type(value) in _IMMUTABLE:
         return value
+    value = _unwrap(value)
+    cls = type(value)
     if isinstance(value, list | tuple) and _IMMUTABLE.issuperset(map(type, value)):
         return value if isinstance(value, tuple) else list(value)
     if cls in (list, tuple):
@@ -66,8 +67,10 @@ def detach(value: Any) -> Any:
         return {key: detach(item) for key, item in value.items()}
     if isinstance(value, bytearray | memoryview):
         return bytes(value)
-    if isinstance(value, pa.Array):  # It may wrap NumPy's memory.
+    if isinstance(value, pa.Array):  # It may wrap NumPy's memory, and so may a series.
         return pa.concat_arrays([value])
+    if hasattr(cls, "__arrow_c_stream__"):
+        return detach(pa.chunked_array(value).combine_chunks())
     if (
         isinstance(value, list | tuple)
         or hasattr(cls, "__array__")
@@ -126,7 +129,9 @@ def _from_arrow(array: pa.Array, target: pa.DataType) -> pa.Array:
     if kind == "timestamp" and (array.type.tz is None) != (target.tz is None):
         raise _wrong_type(array.type, target)
     if kind == "struct":
-        members = _members_of(dict(zip(array.type.names, array.flatten(), strict=True)), target)
+        given = dict(zip(array.type.names, array.flatten(), strict=True))
+        given.pop("__index_level_0__", None)  # The unnamed index of a pandas frame.
+        members = _members_of(given, target)
         columns = [to_array(each, field.type) for each, field in zip(members, target, strict=True)]
         return _struct(columns, target, array.is_null())
     if kind == "list":
@@ -134,6 +139,10 @@ def _from_arrow(array: pa.Array, target: pa.DataType) -> pa.Array:
     if kind == "decimal" and pa.types.is_integer(array.type):
         # Arrow would refuse by the integer type's range, whatever the values.
         array = array.cast(pa.decimal128(38))
+    if kind in ("timestamp", "time"):
+        import pyarrow.compute as pc
+
+        return array.cast(options=pc.CastOptions(target, allow_time_truncate=True))
     converted = array.cast(target)
     if target == pa.float32() and array.type == pa.float64():
         _refuse_overflow(array, converted)

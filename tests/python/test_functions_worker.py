@@ -15,6 +15,8 @@ import time
 from typing import NamedTuple, TypedDict
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -63,6 +65,8 @@ def call(function, result_type, *columns):
     [
         (np.zeros(2), lambda v: v, VECTOR, lambda x: [x, 0]),
         (np.zeros(2, "f4"), pa.array, VECTOR, lambda x: [x, 0]),
+        (np.zeros(2), pl.Series, VECTOR, lambda x: [x, 0]),
+        (np.zeros(1, "i8,"), lambda v: v[0], pa.struct([("a", INT)]), lambda x: {"a": x}),
         ([0, 0], lambda v: v, VECTOR, lambda x: [x, 0]),
         ([0, 0], lambda v: [v], pa.list_(VECTOR), lambda x: [[x, 0]]),
         ([0, 0], lambda v: {"a": v}, pa.struct([("a", VECTOR)]), lambda x: {"a": [x, 0]}),
@@ -86,6 +90,18 @@ def test_a_function_may_reuse_what_it_returns(kept, wrap, result_type, expected,
 
     function = upwell.function(fill_later if is_async else fill, returns="VARCHAR")
     assert call(function, result_type, [1, 2, 3]) == ([expected(x) for x in (1, 2, 3)], {})
+
+
+@pytest.mark.parametrize(
+    ("returned", "result_type", "stored"),
+    [
+        (pd.DataFrame({"a": [1], "b": ["x"]}, index=[7.5]), PAIR, {"a": 1, "b": "x"}),
+        (np.array(["2026-01-02T12:00:00.0000001"], "M8[ns]"), pa.timestamp("us"), NOON),
+    ],
+)
+def test_an_index_and_nanoseconds_are_dropped(returned, result_type, stored):
+    function = upwell.function(lambda xs: returned, batched=True, returns="any")
+    assert call(function, result_type, [1]) == ([stored], {})
 
 
 @pytest.mark.parametrize("is_async", [False, True])
