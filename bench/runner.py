@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import venv
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cache
@@ -46,6 +46,13 @@ def _copy_file(source: str, destination: str) -> None:
         os.link(source, destination)
     else:
         shutil.copyfile(source, destination)
+
+
+def _warm_page_cache(files: Iterable[Path]) -> None:
+    """A virtual machine may evict pages that have been idle for a while, with memory to spare."""
+    for file in filter(Path.is_file, files):
+        with file.open("rb") as source, open(os.devnull, "wb") as sink:
+            shutil.copyfileobj(source, sink, 1 << 20)
 
 
 class TaskError(Exception):
@@ -98,6 +105,7 @@ class Runner:
     def measure(self, workload: Workload, with_checks: bool = True) -> Measurement:
         if not workload.table:
             self.data.generate("orders")
+            _warm_page_cache([self.data.orders_file])
         with self._database(workload.table) as folder:
             (record,) = self._work(folder, CAP_SECONDS, workload=workload.name, check=with_checks)
         return Measurement(**record)
@@ -124,6 +132,7 @@ class Runner:
             folder.mkdir()
         # Earlier work that is still on its way to the disk would slow this one's syncs.
         os.sync()
+        _warm_page_cache(folder.rglob("*"))
         try:
             yield folder
         finally:

@@ -20,7 +20,7 @@ from runs import Run
 from tpch.data import TABLES
 from workloads import WORKLOADS, Workload
 
-# A run this long varies little, and is not repeated.
+# A run this long, for each 10 million rows, varies little and is not repeated.
 SINGLE_RUN_SECONDS = 1.5
 # Otherwise runs go on until there are enough for a median and this much time has passed.
 MIN_RUNS = 4
@@ -58,7 +58,7 @@ def measure(engine: Engine, workload: Workload, data: Data, with_checks: bool) -
 
         is_last = number >= workload.min_runs and (
             number == workload.max_runs
-            or min(times) > SINGLE_RUN_SECONDS * 1000
+            or min(times) > SINGLE_RUN_SECONDS * 1000 * max(data.scale, 1)
             or (number >= MIN_RUNS and end - began > ENOUGH_SECONDS)
         )
         if with_checks and run.check and (number == 1 or is_last):
