@@ -1,7 +1,7 @@
 """Turns what a function returned into an Arrow array of its declared type.
 
 pyarrow would take 1.5 for an integer, 7 for a date and text for a list of characters. Here a value
-must be of the declared kind, and fit. Only a float is rounded, to FLOAT.
+must be of the declared kind, and fit. Rounding is only to FLOAT, or to a coarser unit of time.
 """
 
 from __future__ import annotations

@@ -20,8 +20,8 @@ class PythonCall {
   static bool IsIn(const dd::Expression& expression);
 
   const FunctionSpec& function() const { return *function_; }
-  // Takes and gives arrays in their stored form. The values of rows that failed mean nothing.
   const Exchange& argument(size_t index) const { return arguments_[index]; }
+  // Takes and gives arrays in their stored form. The values of rows that failed mean nothing.
   CellResults Run(const Batch& arguments, uint32_t rows, std::optional<Duration> row_timeout,
                   Monitor& monitor) const;
 
